@@ -1,0 +1,14 @@
+op: Add
+types: {T: [float32]}
+inputs: {a: "T[*S]", b: "T[*S]"}
+attrs: {note: {type: float, default: 0}}
+outputs: {y: "T[*S]"}
+impls:
+  - {backend: aot, func: add.cc:Add}
+---
+op: Sum
+types: {T: [float32]}
+inputs: {xs: {type: "T[*S]", variadic: true}}
+outputs: {y: "T[*S]"}
+impls:
+  - {backend: aot, func: add.cc:Add}

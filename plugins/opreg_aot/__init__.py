@@ -1,0 +1,8 @@
+"""The AOT backend: C and C++ sources and libraries on MindSpore's custom-operator ABI.
+
+A backend that generates native code builds it with `compiler.compile_library` and runs it with `host.Host`.
+"""
+
+from pathlib import Path
+
+INCLUDE_DIR = Path(__file__).parent / "include"  # has custom_aot_extra.h

@@ -1,0 +1,133 @@
+"""The compiler driver: sources in, a cached shared library out."""
+
+import os
+import platform
+import shlex
+import signal
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from attrs import asdict, field, frozen
+
+import opreg
+from opreg_aot import INCLUDE_DIR, dependencies
+from opreg_aot.toolchain import LANGUAGES, Compiler, cpu_features, find_compiler
+
+T = TypeVar("T")
+
+TIME_LIMIT = 600  # seconds, for one run of the compiler
+LIBRARY_NAME = "kernel.so"
+
+_NATIVE = ("-march=native",) if platform.machine() in ("x86_64", "aarch64") else ()
+_FLAGS = {"C": ("-O3", "-fPIC", *_NATIVE), "C++": ("-std=c++17", "-O3", "-fPIC", *_NATIVE)}
+_STRING_ABI = "-D_GLIBCXX_USE_CXX11_ABI"  # 0 is MindSpore's, so that what we build loads there too
+# An exported C++ symbol can be shared with an earlier build in the same process, old constants and all.
+_EXPORTS = "{ local: _Z*; };"
+
+
+@frozen
+class Job:
+    """What to build. Relative paths in `flags` start from `folder`."""
+
+    label: str
+    sources: tuple[Path, ...] = ()
+    generated: Mapping[str, str] = field(factory=dict)  # file name -> text, for sources that are in no file
+    flags: tuple[str, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    library_dirs: tuple[Path, ...] = ()
+    libraries: tuple[str, ...] = ()  # a name for -l, or an absolute path
+    folder: Path = Path("/")
+
+    def compilers(self) -> dict[str, Compiler]:
+        """By language. Raises NoCompiler."""
+        languages = {_language(source) for source in (*self.sources, *map(Path, self.generated))}
+        return {language: find_compiler(language) for language in sorted(languages)}
+
+
+def compile_library(job: Job, load: Callable[[Path], T]) -> T:
+    """`load` on the job's library, which is built only if the cache lacks it."""
+    compilers = job.compilers()
+    recipe = [
+        asdict(job, value_serializer=_as_json),
+        [compiler.identity() for compiler in compilers.values()],
+        [_FLAGS, _STRING_ABI, _EXPORTS, str(INCLUDE_DIR), cpu_features()],
+    ]
+    return opreg.BuildCache().get(
+        job.label,
+        recipe,
+        lambda staging: list(_build(job, compilers, staging)),
+        lambda folder: load(folder / LIBRARY_NAME),
+    )
+
+
+def _as_json(_instance: object, _attribute: object, value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
+def _language(source: Path) -> str:
+    return LANGUAGES[source.suffix.lower()]
+
+
+def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterator[Path]:
+    """Yields the files that decide the result."""
+    include_dirs = list(dict.fromkeys([*job.include_dirs, *(source.parent for source in job.sources), INCLUDE_DIR]))
+    for name, text in job.generated.items():
+        (staging / name).write_text(text, encoding="utf-8")
+    objects: list[Path] = []
+    log: list[str] = []
+    for number, source in enumerate([*job.sources, *(staging / name for name in job.generated)]):
+        language, object_file, depfile = _language(source), staging / f"{number}.o", staging / f"{number}.d"
+        command = [*compilers[language].command, *_FLAGS[language], *_flags_for(language, job.flags)]
+        command += [f"-I{folder}" for folder in include_dirs]
+        command += ["-MD", "-MF", str(depfile), "-MT", "object", "-c", str(source), "-o", str(object_file)]
+        _run(command, job.folder, f"{source.name} does not compile", log)
+        watched = dependencies.of_compile(depfile, command, job.folder)
+        yield from (path for path in watched if not path.is_relative_to(staging))
+        objects.append(object_file)
+        depfile.unlink()
+
+    exports = staging / "exports.map"
+    exports.write_text(_EXPORTS)
+    language = "C++" if "C++" in compilers else "C"
+    command = [*compilers[language].command, "-shared", *map(str, objects), *_flags_for(language, job.flags)]
+    command += ["-Wl,-Bsymbolic,--trace", "-Xlinker", f"--version-script={exports}", "-o", str(staging / LIBRARY_NAME)]
+    files = [Path(library) for library in job.libraries if os.path.isabs(library)]
+    for folder in (*job.library_dirs, *(file.parent for file in files)):
+        command += [f"-L{folder}", "-Xlinker", f"-rpath={folder}"]
+    command += [library if os.path.isabs(library) else f"-l{library}" for library in (*job.libraries, "m")]
+    trace = _run(command, job.folder, f"{job.label} does not link", log)
+    yield from (path for path in dependencies.of_link(trace, command, job.folder) if not path.is_relative_to(staging))
+    for scrap in (*objects, exports):
+        scrap.unlink()
+    (staging / "build.log").write_text("".join(log), encoding="utf-8", errors="replace")
+
+
+def _flags_for(language: str, flags: tuple[str, ...]) -> list[str]:
+    """One list of flags serves a mix of C and C++, so a standard goes only to its own language."""
+    is_cxx = language == "C++"
+    chosen = [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
+    return [f"{_STRING_ABI}=0", *chosen] if is_cxx and not any(_STRING_ABI in flag for flag in flags) else chosen
+
+
+def _run(command: list[str], folder: Path, failure: str, log: list[str]) -> str:
+    """Its standard output. In a process group of its own, so that none of its children outlives an interruption."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    try:
+        process = subprocess.Popen(command, cwd=folder, process_group=0, **pipes)  # type: ignore[call-overload]
+    except OSError as error:
+        raise opreg.BuildError(f"cannot run {command[0]}: {error}") from None
+    with process:
+        try:
+            output, complaints = map(os.fsdecode, process.communicate(timeout=TIME_LIMIT))
+        except subprocess.TimeoutExpired:
+            raise opreg.BuildError(f"{failure}: the compiler ran for more than {TIME_LIMIT} s") from None
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    log.append(f"$ {shlex.join(command)}\n{complaints}")
+    if process.returncode:
+        words = complaints.strip() or output.strip() or f"the compiler ended with status {process.returncode}"
+        raise opreg.BuildError(f"{failure}\n{words}\ncommand: {shlex.join(command)}")
+    return output

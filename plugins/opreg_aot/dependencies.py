@@ -1,0 +1,61 @@
+"""Which files decide a build: those that it read, and those that would be read instead if they appeared."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+_INCLUDE = re.compile(rb'(?:#\s*include(?:_next)?|__has_include\s*\()\s*[<"]([^>"\n\0]+)[>"]')
+_SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
+
+
+def of_compile(depfile: Path, command: Sequence[str], folder: Path) -> set[Path]:
+    read = {folder / name for name in _read_depfile(depfile)}
+    searched = [folder / name for name in _values(command, "-I", "-isystem", "-iquote")]
+    searched += [
+        folder / name for variable in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH") for name in _split(variable)
+    ]
+    rivals = {
+        place / os.fsdecode(name)
+        for file in read
+        if not _is_system(file)
+        for name in _INCLUDE.findall(file.read_bytes())
+        for place in (file.parent, *searched)
+    }
+    return read | rivals | {folder / word[1:] for word in command if word.startswith("@")}
+
+
+def of_link(trace: str, command: Sequence[str], folder: Path) -> set[Path]:
+    """`trace` is the linker's list of its inputs, a line each: `path`, `-lm (path)` or `archive(member)`."""
+    named = {folder / part.strip() for line in trace.splitlines() for part in (line, *re.split("[()]", line))}
+    # The system's shared libraries are looked up again at each load, and the compiler's own come with it.
+    read = {
+        file
+        for file in named
+        if file.is_file() and not (_is_system(file) and ("/gcc/" in str(file) or file.suffix != ".a"))
+    }
+    searched = [folder / name for name in (*_values(command, "-L"), *_split("LIBRARY_PATH"))]
+    names = [f"lib{name}{suffix}" for name in _values(command, "-l") for suffix in (".so", ".a")]
+    return read | {place / name for place in searched for name in names}
+
+
+def _is_system(file: Path) -> bool:
+    return os.path.normpath(file).startswith(_SYSTEM)
+
+
+def _split(variable: str) -> list[str]:
+    return [name for name in os.environ.get(variable, "").split(os.pathsep) if name]
+
+
+def _values(command: Sequence[str], *options: str) -> Iterator[str]:
+    """What follows these options, in the same word or the next."""
+    for word, following in zip(command, [*command[1:], ""], strict=True):
+        yield from (word.removeprefix(option) or following for option in options if word.startswith(option))
+
+
+def _read_depfile(depfile: Path) -> list[str]:
+    """It is in Make's syntax, where a space in a name is `\\ `, # is `\\#` and $ is `$$`."""
+    text = os.fsdecode(depfile.read_bytes()).partition(":")[2].replace("\\\n", " ")
+    return [
+        re.sub(r"\\([ #\t])", r"\1", word).replace("$$", "$") for word in re.findall(r"(?:\\[ \t]|[^ \t\n])+", text)
+    ]

@@ -1,0 +1,105 @@
+"""The AOT backend's hooks."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import opreg
+from opreg_aot.abi import TYPE_IDS
+from opreg_aot.compiler import Job, compile_library
+from opreg_aot.host import Host
+from opreg_aot.library import Library, check_white_list
+from opreg_aot.options import OPTIONS
+from opreg_aot.toolchain import NoCompiler
+
+
+class _Loaded(NamedTuple):
+    host: Host
+    artifacts: Mapping[str, bytes]
+
+
+@opreg.hookimpl
+def opreg_backend() -> opreg.Backend:
+    unavailable = None if sys.platform == "linux" else "native kernels run on Linux only"
+    return opreg.Backend("aot", ("cpu",), 30, OPTIONS, unavailable=unavailable, doc="C and C++ sources and libraries")
+
+
+@opreg.hookimpl
+def opreg_infer(request: opreg.Request) -> list[Any] | None:
+    if _foreign_dtype(request.inputs) or _why_unavailable(request):
+        return None
+    return _load(request).host.infer(request)
+
+
+@opreg.hookimpl
+def opreg_check_supported(request: opreg.Request) -> str | opreg.Refusal | None:
+    if reason := _why_unavailable(request):
+        return opreg.Refusal("unavailable", reason)
+    if dtype := _foreign_dtype(request.inputs + request.outputs):
+        return f"the native ABI has no {dtype}"
+    for port, spec in zip(request.output_ports, request.outputs, strict=True):
+        if not spec.is_static and request.is_static:
+            return (
+                f"{port.name} is {spec}, and a native kernel needs its sizes before it runs, from a rule or InferShape"
+            )
+    return None
+
+
+@opreg.hookimpl
+def opreg_build(request: opreg.Request) -> opreg.Kernel:
+    host, artifacts = _load(request)
+    if not request.is_static:
+        return opreg.Kernel(_needs_sizes, artifacts)
+    return host.kernel(request, artifacts)
+
+
+def _needs_sizes(*_inputs: Any) -> None:
+    raise opreg.KernelError("this kernel was built with open sizes; opreg builds another for a call's real ones")
+
+
+def _foreign_dtype(specs: tuple[Any, ...]) -> str | None:
+    return next((spec.dtype for spec in specs if spec and spec.dtype not in TYPE_IDS), None)
+
+
+def _why_unavailable(request: opreg.Request) -> str | None:
+    symbol = request.options["func"]
+    for file in (symbol.file, *request.options["sources"]):
+        check_white_list(file)
+    if "loaded" in request.memo or not symbol.is_source:
+        return _load(request).host.refusal()
+    try:
+        _job(request).compilers()
+    except NoCompiler as error:
+        return str(error)
+    return None
+
+
+def _job(request: opreg.Request) -> Job:
+    options = request.options
+    file = options["func"].file
+    rest = {name: options[name] for name in ("flags", "include_dirs", "library_dirs", "libraries")}
+    return Job(file.name, tuple(dict.fromkeys([file, *options["sources"]])), folder=request.impl.folder, **rest)
+
+
+def _load(request: opreg.Request) -> _Loaded:
+    """One library serves all shapes, until the op is loaded again."""
+    symbol = request.options["func"]
+
+    def load(path: Path) -> _Loaded:
+        library = Library(path)
+        artifacts = {f"{symbol.file.stem}.so" if symbol.is_source else path.name: library.image}
+        if symbol.is_source:
+            artifacts["build.log"] = path.with_name("build.log").read_bytes()
+        return _Loaded(Host(library, symbol.name, symbol.file), artifacts)
+
+    if "loaded" not in request.memo:
+        if not symbol.is_source and (
+            unused := [name for name, value in request.options.items() if value and name != "func"]
+        ):
+            raise opreg.BuildError(
+                f"{symbol.file.name} is already built, so {' and '.join(unused)} would have no effect"
+            )
+        request.memo["loaded"] = compile_library(_job(request), load) if symbol.is_source else load(symbol.file)
+    loaded: _Loaded = request.memo["loaded"]
+    return loaded

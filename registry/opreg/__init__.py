@@ -1,0 +1,95 @@
+"""opreg: define a tensor operator once; infer, select, build and run it on any backend.
+
+These are the public names. Plugins, the bundled ones too, import nothing else.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from opreg import layouts
+from opreg.errors import (
+    ArgumentError,
+    BuildError,
+    CacheError,
+    DefinitionError,
+    DtypeError,
+    InferError,
+    KernelError,
+    Location,
+    Mistake,
+    OpregError,
+    PluginError,
+    SelectionError,
+    UnknownOpError,
+    suggest,
+)
+from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port
+from opreg.model.dtypes import dtype_name
+from opreg.model.spec import TensorSpec
+from opreg.op import Op
+from opreg.plugins.api import API_VERSION, Backend, Kernel, Option, Pack, Refusal, Request
+from opreg.plugins.functions import existing_file, load_function
+from opreg.plugins.hooks import hookimpl
+from opreg.registry import Registry
+from opreg.shapes.dims import Dim
+from opreg.stages.memory import check_fits_in_memory
+from opreg.stages.select import Choice, Rejection
+from opreg.timings import Timings
+
+if TYPE_CHECKING:
+    from opreg.cache import BuildCache
+    from opreg.model.arrays import numpy_dtype
+
+_LAZY = {"BuildCache": "opreg.cache", "numpy_dtype": "opreg.model.arrays"}  # a query needs neither
+
+__all__ = [
+    "API_VERSION",
+    "ArgumentError",
+    "Attr",
+    "Backend",
+    "BuildCache",
+    "BuildError",
+    "CacheError",
+    "Cell",
+    "Choice",
+    "DefinitionError",
+    "Dim",
+    "DtypeError",
+    "FunctionRef",
+    "Impl",
+    "InferError",
+    "Kernel",
+    "KernelError",
+    "Location",
+    "Mistake",
+    "Op",
+    "OpDef",
+    "OpregError",
+    "Option",
+    "Pack",
+    "PluginError",
+    "Port",
+    "Refusal",
+    "Registry",
+    "Rejection",
+    "Request",
+    "SelectionError",
+    "TensorSpec",
+    "Timings",
+    "UnknownOpError",
+    "check_fits_in_memory",
+    "dtype_name",
+    "existing_file",
+    "hookimpl",
+    "layouts",
+    "load_function",
+    "numpy_dtype",
+    "suggest",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'opreg' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(_LAZY[name]), name)
+    return value

@@ -1,0 +1,159 @@
+"""A built kernel with all that surrounds it in a call: conversions, checks, in-place outputs and `out=`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opreg import layouts
+from opreg.calls.results import ResultChecker, shares_memory
+from opreg.errors import ArgumentError, OpregError, blame, brief, plural
+from opreg.model.arrays import Array, name_of, numpy_dtype
+from opreg.model.formats import same_layout
+from opreg.model.spec import TensorSpec
+from opreg.stages.literals import as_literal
+from opreg.stages.pipeline import Built
+
+
+class _CallerMistake(Exception):
+    """Found in the middle of a run, but no fault of the kernel's."""
+
+
+class Plan:
+    """For one set of dtypes, shapes and attributes. `run(*inputs)` gives the call's result.
+
+    Unless `checked` is set, that result has still to pass `finish`. The warm call skips `finish` for a fresh
+    array of just this `dtype` and `shape`, with these `strides`.
+    """
+
+    def __init__(self, built: Built, numbers: Mapping[int, str]) -> None:
+        """`numbers` has the dtype for each input that comes as a Python number."""
+        kernel, request = built.kernel, built.request
+        self._kernel, self._request, self._outputs = kernel, request, built.outputs
+        self._check = ResultChecker(request, len(built.outputs))
+        self._converts = bool(built.choice.conversions)
+        self.overwritten = request.overwritten
+        self.backend = request.impl.backend
+        self.run: Callable[..., Any] = self._run_in_full
+        self.checked = True
+        self._fill = None
+        if not (self._converts or self.overwritten) and len(built.outputs) == len(request.outputs):
+            if kernel.exact:
+                self.run, self._fill = kernel.run, None if numbers else kernel.fill
+            elif len(built.outputs) == 1 and (spec := built.outputs[0]).is_static:
+                self.run, self.checked = kernel.run, False
+                self.dtype, self.shape = numpy_dtype(spec.dtype), spec.shape
+                self.strides = _dense_strides(spec.shape or (), self.dtype.itemsize)
+        if numbers:
+            if not numbers.keys().isdisjoint(self.overwritten.values()):
+                raise ArgumentError(f"{request.op.label} overwrites an input that was given as a number, not an array")
+            self.run = partial(self._run_with_numbers, self.run, tuple(numbers.items()))
+
+    def finish(self, result: Any, inputs: Sequence[Any]) -> Array:
+        return self._check(result, inputs)[0]
+
+    def blame(self, error: BaseException) -> OpregError:
+        if isinstance(error, _CallerMistake):
+            return ArgumentError(f"{self._request.op.label} {error}")
+        return blame(error, self.backend, self._request.op.label, "run")
+
+    def call(self, inputs: Sequence[Any], out: Any) -> Any:
+        try:
+            return self._run_checked(inputs) if out is None else self._run_into(inputs, self._destinations(out))
+        except (Exception, SystemExit) as error:
+            blamed = self.blame(error)
+            raise blamed from blamed.__cause__
+
+    def _run_checked(self, inputs: Sequence[Any]) -> Any:
+        result = self.run(*inputs)
+        return result if self.checked else self.finish(result, inputs)
+
+    def _run_with_numbers(self, run: Callable[..., Any], numbers: Sequence[tuple[int, str]], *inputs: Any) -> Any:
+        arrays = list(inputs)
+        for at, dtype in numbers:
+            try:
+                arrays[at] = as_literal(inputs[at], dtype)
+            except ValueError as error:
+                raise _CallerMistake(f"cannot take this as {self._request.input_ports[at].name}: {error}") from None
+        return run(*arrays)
+
+    def _run_in_full(self, *inputs: Any) -> Any:
+        stored = list(map(_to_kernel, inputs, self._request.inputs)) if self._converts else list(inputs)
+        for at in self.overwritten.values():
+            self._prepare_overwrite(inputs, stored, at)
+        results = self._check(self._kernel.run(*stored), stored)
+        arrays = list(map(_from_kernel, results, self._request.outputs, self._outputs)) if self._converts else results
+        for at, source in self.overwritten.items():
+            if at < len(results) and results[at] is not inputs[source]:
+                value = _from_kernel(results[at], self._request.outputs[at], TensorSpec.of(inputs[source]))
+                np.copyto(inputs[source], value)
+            if at < len(arrays):
+                arrays[at] = inputs[source]
+        return _as_result(arrays[: len(self._outputs)])
+
+    def _prepare_overwrite(self, inputs: Sequence[Any], stored: list[Any], at: int) -> None:
+        if not inputs[at].flags.writeable:
+            raise _CallerMistake(f"overwrites {self._request.input_ports[at].name}, but that array is read-only")
+        for other, array in enumerate(stored):
+            if other != at and shares_memory(stored[at], [array]):
+                if other in self.overwritten.values() and np.shares_memory(array, stored[at]):
+                    raise _CallerMistake("overwrites two inputs, and was given the same memory for both")
+                stored[other] = array.copy()  # the kernel must read it as it was before the call
+
+    def _destinations(self, out: Any) -> Sequence[Array]:
+        arrays = out if isinstance(out, (tuple, list)) else (out,)
+        if len(arrays) != len(self._outputs):
+            raise _CallerMistake(f"has {plural(len(self._outputs), 'output')}, but out= has {len(arrays)}")
+        for at, array in enumerate(arrays):
+            spec = self._outputs[at]
+            if not isinstance(array, np.ndarray) or not array.flags.writeable:
+                raise _CallerMistake(f"needs a writable NumPy array in out=, not {brief(array)}")
+            if name_of(array.dtype) != spec.dtype or (array.shape != spec.shape and not spec.admits(array.shape)):
+                raise _CallerMistake(f"gives {spec}, but out= has {array.dtype}{list(array.shape)}")
+            if at and any(np.shares_memory(array, other) for other in arrays[:at]):
+                raise _CallerMistake("was given the same memory for two outputs in out=")
+        return arrays
+
+    def _run_into(self, inputs: Sequence[Any], out: Sequence[Array]) -> Any:
+        if self._fill:
+            for array in out:
+                if not (array.flags.carray and array.dtype.isnative) or shares_memory(array, inputs):
+                    break
+            else:
+                self._fill(*inputs, *out)
+                return _as_result(out)
+        result = self._run_checked(inputs)
+        pairs = list(zip(out, [result] if len(out) == 1 else result or (), strict=True))
+        for array, value in pairs:
+            # Sizes that only the kernel knows, and the width of a text array, could not be checked before.
+            if array.shape != value.shape or not np.can_cast(value.dtype, array.dtype):
+                raise _CallerMistake(f"gave {value.dtype}{list(value.shape)}, which out= cannot hold")
+        for array, value in pairs:
+            np.copyto(array, value)
+        return _as_result(out)
+
+
+def _as_result(arrays: Sequence[Array]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays) or None
+
+
+def _dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    strides = [itemsize]
+    for size in shape[:0:-1]:
+        strides.append(strides[-1] * size)
+    return tuple(strides[::-1]) if shape else ()
+
+
+def _cast(array: Array, dtype: str) -> Array:
+    return array if name_of(array.dtype) == dtype else array.astype(numpy_dtype(dtype))
+
+
+def _to_kernel(array: Array | None, spec: TensorSpec) -> Array | None:
+    return None if array is None else layouts.to_device(_cast(array, spec.dtype), spec.format)
+
+
+def _from_kernel(array: Array, stored: TensorSpec, wanted: TensorSpec) -> Array:
+    if not same_layout(stored.format, wanted.format):
+        array = layouts.to_host(array, stored.format, wanted.shape or ())
+    return _cast(array, wanted.dtype)

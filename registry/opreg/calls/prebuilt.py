@@ -1,0 +1,45 @@
+"""The kernel that `op.build` returns: a call whose specs and attributes were fixed ahead."""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import evolve
+
+from opreg.calls.dispatch import Dispatcher
+from opreg.calls.warm import keywords_key
+from opreg.errors import ArgumentError
+from opreg.plugins.api import Kernel
+from opreg.stages.arguments import Arguments, Narrowing
+from opreg.stages.pipeline import Built, Pipeline
+
+
+class _Prebuilt:
+    __slots__ = ("__call__",)
+    __call__: Callable[..., Any]
+
+
+def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing) -> Kernel:
+    built = pipeline.build(arguments, narrowing, to_run=False)
+    narrowing = narrowing._replace(backend=built.choice.backend)
+
+    def build_for_call(called: Arguments) -> Built:
+        pairs = zip(arguments.inputs, called.inputs, strict=True)
+        if called.ports != arguments.ports or not all(_covers(spec, real) for spec, real in pairs):
+            raise ArgumentError(f"this {pipeline.op.label} kernel was built for {arguments}, but was given {called}")
+        if keywords_key(called.attrs) != keywords_key(arguments.attrs):
+            raise ArgumentError(f"this {pipeline.op.label} kernel was built for the attributes {dict(arguments.attrs)}")
+        if called.inputs != arguments.inputs:  # sizes were left open
+            return pipeline.build(called, narrowing)
+        pipeline.check_memory(built.choice)
+        return built
+
+    run = _Prebuilt()
+    binder = pipeline.binder.with_defaults(arguments.attrs)
+    Dispatcher(pipeline, binder, build_for_call, lambda call: setattr(run, "__call__", call)).cool()
+    return evolve(built.kernel, run=run, fill=None, exact=False)
+
+
+def _covers(spec: Any, real: Any) -> bool:
+    if spec is None or real is None:
+        return spec is real
+    return bool(spec.dtype == real.dtype and spec.admits(real.shape))

@@ -1,0 +1,45 @@
+"""What `opreg check` adds to reading: the checks that need the backends. It runs no code that a definition names."""
+
+from collections.abc import Iterator
+
+from opreg.errors import DefinitionError, Mistake, suggest
+from opreg.model.definition import FunctionRef, Impl, OpDef
+from opreg.plugins.functions import check_function
+from opreg.plugins.loader import Plugins
+from opreg.plugins.options import resolve_options
+
+
+def check_op(op: OpDef, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mistake]:
+    """Yields mistakes. What could not be checked on this machine goes to `notes`."""
+    if op.infer:
+        yield from _check_function("infer", op.infer)
+    for impl in op.impls:
+        yield from _check_impl(impl, plugins, notes)
+
+
+def _check_impl(impl: Impl, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mistake]:
+    installed = plugins.of_kind("backends")
+    plugin = installed.get(impl.backend)
+    if plugin is None or not plugin.load():
+        why = plugin.error if plugin else f"no backend {impl.backend!r} is installed{suggest(impl.backend, installed)}"
+        notes.append(Mistake(impl.location, f"its options are not checked: {why}"))
+        return
+    backend = plugin.description
+    if impl.target not in (None, *backend.targets):
+        hint = suggest(impl.target, backend.targets)
+        yield Mistake(impl.location, f"the {impl.backend} backend has no target {impl.target!r}{hint}")
+    try:
+        resolve_options(impl, backend)
+    except DefinitionError as error:
+        yield from error.mistakes
+    for key, value in impl.options.items():
+        option = (backend.options or {}).get(key.lower())
+        if option and option.type == "function":
+            yield from _check_function(key.lower(), FunctionRef(value, impl.folder, impl.option_locations[key][1]))
+
+
+def _check_function(key: str, reference: FunctionRef) -> Iterator[Mistake]:
+    try:
+        check_function(reference)
+    except (ValueError, OSError) as error:
+        yield Mistake(reference.location, f"{key}: {error}")

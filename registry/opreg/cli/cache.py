@@ -1,0 +1,75 @@
+"""opreg cache: show, prune and clear the build cache."""
+
+import re
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import opreg
+from opreg.cli.session import Report, common_options, reporting
+from opreg.cli.terminal import byte_size, table
+from opreg.errors import plural
+
+if TYPE_CHECKING:
+    from opreg.cache import CacheEntry
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]?)b?", text.strip().lower())
+    if match is None:
+        raise ValueError(f"expected a size such as 500M or 2G, not {text!r}")
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+@click.group(invoke_without_command=True)
+@common_options
+@click.pass_context
+def cache(context: click.Context, /, **_: Any) -> None:
+    """Show, prune or clear the build cache. OPREG_CACHE_DIR moves it."""
+    if context.invoked_subcommand is None:
+        context.invoke(show)
+
+
+@cache.command()
+@reporting(loads=False)
+def show(_registry: opreg.Registry) -> Report:
+    """List the cached builds."""
+    builds = opreg.BuildCache()
+    entries = builds.entries()
+    rows = [
+        (entry.label, byte_size(entry.size), time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used)))
+        for entry in entries
+    ]
+    listing = f"\n{table(('build', 'size', 'last used'), rows, '  ')}" if rows else ""
+    return Report({"path": builds.root, **_data(entries)}, f"{builds.root}: {_total(entries)}{listing}")
+
+
+@cache.command()
+@click.option(
+    "--days", type=click.FloatRange(min=0), default=30, show_default=True, help="Remove builds unused for longer."
+)
+@click.option("--max-size", type=_size, metavar="SIZE", help="Keep the most recently used up to this, such as 500M.")
+@reporting(loads=False)
+def prune(_registry: opreg.Registry, days: float, max_size: int | None) -> Report:
+    """Remove builds that are old, or whose sources have changed."""
+    removed = opreg.BuildCache().prune(max_bytes=max_size, max_days=days)
+    return Report(_data(removed), f"removed {_total(removed)}")
+
+
+@cache.command()
+@reporting(loads=False)
+def clear(_registry: opreg.Registry) -> Report:
+    """Remove every build."""
+    removed = opreg.BuildCache().clear()
+    return Report(_data(removed), f"removed {_total(removed)}")
+
+
+def _data(entries: "list[CacheEntry]") -> dict[str, Any]:
+    return {"bytes": sum(entry.size for entry in entries), "entries": [entry._asdict() for entry in entries]}
+
+
+def _total(entries: "list[CacheEntry]") -> str:
+    return f"{plural(len(entries), 'build')}, {byte_size(sum(entry.size for entry in entries))}"

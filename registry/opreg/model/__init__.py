@@ -1,0 +1,1 @@
+"""The frozen values that describe ops and tensors. They know no backend."""

@@ -1,0 +1,204 @@
+"""An op's definition: its signature, and the implementations attached to it."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from types import CellType, FunctionType
+from typing import Any, NamedTuple
+
+from attrs import field, frozen
+
+from opreg.errors import Location, OpregError, brief, suggest
+from opreg.model.formats import ND
+from opreg.model.values import as_value
+from opreg.shapes.rule import Rule
+from opreg.shapes.syntax import Expression, TensorType
+
+USER = "user"  # the namespace of whatever names no other
+MAX_LISTED_ROWS = 100_000
+
+
+def _comparable(value: Any) -> Any:
+    """What decides whether two registrations are the same.
+
+    A module that is imported again makes new function objects, so functions go by their code.
+    """
+    if isinstance(value, FunctionType):
+        # A closure's own functions go by their code alone: they may refer back to this one.
+        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
+        captured = [cell.__code__ if isinstance(cell, FunctionType) else _comparable(cell) for cell in cells]
+        defaults = _comparable([value.__defaults__, value.__kwdefaults__])
+        return value.__code__, value.__code__.co_filename, tuple(captured), defaults
+    if isinstance(value, partial):
+        return _comparable([value.func, value.args, value.keywords])
+    if isinstance(value, Mapping):
+        return frozenset((key, _comparable(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_comparable, value))
+    return repr(value) if isinstance(value, str | int | float | Path | None) else id(value)
+
+
+@frozen
+class Port:
+    """An input or an output."""
+
+    name: str
+    type: TensorType
+    location: Location = field(eq=False, repr=False)
+    optional: bool = False
+    variadic: bool = False
+    inplace: str | None = None  # of an output: the input that it overwrites
+    count: Expression | None = None  # of a variadic output: how many tensors it has
+    doc: str = ""
+
+    def __str__(self) -> str:
+        return f"{'*' * self.variadic}{self.name}{'?' * self.optional}: {self.type}"
+
+
+@frozen
+class Attr:
+    """An attribute: a value that is given by keyword and is no tensor."""
+
+    name: str
+    type: str
+    location: Location = field(eq=False, repr=False)
+    required: bool = True
+    default: Any = field(default=None, eq=_comparable)
+    choices: tuple[Any, ...] = ()
+    aliases: tuple[str, ...] = ()
+    doc: str = ""
+
+    def accept(self, value: Any) -> Any:
+        """The value as implementations get it. Raises ValueError if this attribute cannot have it."""
+        if value is None and not self.required and self.default is None:
+            return None
+        value = as_value(self.type, value)
+        if self.choices and value not in self.choices:
+            raise ValueError(f"{brief(value)} is not among its choices{suggest(value, map(str, self.choices))}")
+        return value
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.type}" + ("" if self.required else f" = {self.default!r}")
+
+
+@frozen
+class Signature:
+    """What an op takes and gives."""
+
+    types: Mapping[str, tuple[str, ...]] = field(hash=False)  # type variable -> its dtypes
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    attrs: tuple[Attr, ...]
+    requires: tuple[Expression, ...]
+
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        return self.inputs + self.outputs
+
+    @cached_property
+    def rule(self) -> Rule:
+        """Compiled on first use, so that loading a definition costs no more than reading it."""
+        return Rule(self.inputs, self.outputs, [attr.name for attr in self.attrs], self.requires)
+
+    def __str__(self) -> str:
+        inputs = ", ".join(map(str, (*self.inputs, *self.attrs)))
+        return f"({inputs}) -> ({', '.join(map(str, self.outputs))})"
+
+
+class Cell(NamedTuple):
+    """One port's dtype and format in a row."""
+
+    dtype: str
+    format: str
+
+    def __str__(self) -> str:
+        return self.dtype + ("" if self.format == ND else f"@{self.format}")
+
+
+@frozen
+class RowPattern:
+    """A set of rows: one format per port, with every combination of its type variables' dtypes.
+
+    Selection works on patterns, since the rows of a few variables can run to millions.
+    """
+
+    cells: tuple[Cell, ...]  # each dtype is a key of `types`
+    types: Mapping[str, tuple[str, ...]] = field(hash=False)
+
+    def __len__(self) -> int:
+        return min(math.prod(map(len, self.types.values())), MAX_LISTED_ROWS + 1)
+
+    def __iter__(self) -> Iterator[tuple[Cell, ...]]:
+        for dtypes in itertools.product(*self.types.values()):
+            chosen = dict(zip(self.types, dtypes, strict=True))
+            yield tuple(Cell(chosen[cell.dtype], cell.format) for cell in self.cells)
+
+
+@frozen
+class Impl:
+    """One backend's implementation of an op."""
+
+    backend: str
+    types: Mapping[str, tuple[str, ...]] = field(hash=False)  # the op's, narrowed
+    patterns: tuple[RowPattern, ...]
+    lists_formats: bool  # if not, the backend's hook may replace `patterns`
+    pattern: str | None
+    target: str | None  # None: wherever the backend runs
+    priority: int
+    options: Mapping[str, Any] = field(eq=_comparable)
+    folder: Path  # what relative paths in the options start from
+    location: Location = field(eq=False, repr=False)
+    option_locations: Mapping[str, tuple[Location, Location]] = field(eq=False, repr=False)  # of key and value
+
+    @property
+    def rows(self) -> tuple[tuple[Cell, ...], ...]:
+        """Each supported combination: a (dtype, format) per input, then per output."""
+        if sum(map(len, self.patterns)) > MAX_LISTED_ROWS:
+            raise OpregError(f"{self.location}: more than {MAX_LISTED_ROWS} rows are too many to list; see .patterns")
+        return tuple(dict.fromkeys(itertools.chain.from_iterable(self.patterns)))
+
+
+@frozen
+class FunctionRef:
+    """A Python function that a definition names, as `file.py:name` or `package.module:name`, or holds."""
+
+    target: Any = field(eq=_comparable)
+    folder: Path
+    location: Location = field(eq=False, repr=False)
+
+
+@frozen
+class OpDef:
+    """An op, as its author defined it."""
+
+    name: str
+    namespace: str
+    signature: Signature
+    location: Location = field(eq=False, repr=False)
+    impls: tuple[Impl, ...] = ()
+    infer: FunctionRef | None = None
+    aliases: tuple[str, ...] = ()
+    doc: str = ""
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.namespace}::{self.name}"
+
+    @property
+    def label(self) -> str:
+        """The shortest name that always finds this op."""
+        return self.name if self.namespace == USER else self.qualified_name
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self.signature.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self.signature.outputs
+
+    @property
+    def attrs(self) -> tuple[Attr, ...]:
+        return self.signature.attrs

@@ -1,0 +1,121 @@
+"""A tensor's dtype, logical shape and format, without its data."""
+
+import math
+import operator
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from attrs import frozen
+
+from opreg.errors import ArgumentError, brief
+from opreg.model.dtypes import DTYPES, dtype_name
+from opreg.model.formats import ND, format_name
+from opreg.shapes import logic
+from opreg.shapes.dims import UNKNOWN, Dim, Shape, Size, is_known, show
+from opreg.shapes.syntax import parse_size, parse_type
+
+_set = object.__setattr__
+
+
+@frozen(init=False, repr=False, weakref_slot=False)
+class TensorSpec:
+    """`TensorSpec("float32", (8, 128))`, which is `TensorSpec.parse("float32[8,128]")`.
+
+    In `shape` an unknown size is -1, and a named one is a `Dim` (given as text). Unknown rank is None.
+    """
+
+    dtype: str
+    shape: Shape | None
+    format: str
+
+    def __init__(self, dtype: Any, shape: Iterable[Size] | None, format: str = ND) -> None:
+        try:
+            _set(self, "dtype", dtype_name(dtype))
+            _set(self, "shape", None if shape is None else as_shape(shape))
+            _set(self, "format", format_name(format))
+        except ValueError as error:
+            raise ArgumentError(str(error)) from None
+
+    @staticmethod
+    def parse(text: str) -> "TensorSpec":
+        return _parse(text)
+
+    @staticmethod
+    def of(value: Any) -> "TensorSpec":
+        """The spec that a spec, its text or an array stands for."""
+        if isinstance(value, TensorSpec):
+            return value
+        if isinstance(value, str):
+            return _parse(value)
+        if hasattr(value, "dtype") and hasattr(value, "shape"):
+            return TensorSpec(value.dtype, value.shape)
+        raise ArgumentError(f"expected an array, a TensorSpec or text such as 'float32[8,128]', not {brief(value)}")
+
+    @property
+    def is_static(self) -> bool:
+        """Whether every size is a number."""
+        return self.shape is not None and all(map(is_known, self.shape))
+
+    @property
+    def nbytes(self) -> int | None:
+        """The size of the dense tensor, if it is known."""
+        return math.prod(self.shape or ()) * DTYPES[self.dtype].itemsize if self.is_static else None
+
+    def admits(self, shape: tuple[int, ...]) -> bool:
+        """Whether a real shape has this rank and these known sizes."""
+        if self.shape is None:
+            return True
+        pairs = zip(self.shape, shape, strict=False)
+        return len(shape) == len(self.shape) and all(own == real or not is_known(own) for own, real in pairs)
+
+    def __str__(self) -> str:
+        shape = "[...]" if self.shape is None else show(self.shape)
+        return self.dtype + shape + ("" if self.format == ND else f"@{self.format}")
+
+    def __repr__(self) -> str:
+        return f"TensorSpec.parse({str(self)!r})"
+
+
+_set_dtype, _set_shape, _set_format = (vars(TensorSpec)[name].__set__ for name in ("dtype", "shape", "format"))
+
+
+def trusted_spec(dtype: str, shape: Shape | None, format: str = ND) -> TensorSpec:
+    """A spec from parts that are already checked; the constructor's checks would double the time of `infer`."""
+    spec = object.__new__(TensorSpec)
+    _set_dtype(spec, dtype)
+    _set_shape(spec, shape)
+    _set_format(spec, format)
+    return spec
+
+
+def as_shape(sizes: Any) -> Shape:
+    try:
+        if isinstance(sizes, str):
+            raise TypeError("it is text")
+        return logic.sizes([size if type(size) is int and size >= 0 else _as_size(size) for size in sizes])
+    except (TypeError, ValueError, ArithmeticError, logic.Contradiction) as error:
+        raise ValueError(f"{brief(sizes)} is not a shape: {error}") from None
+
+
+def _as_size(size: Any) -> Size:
+    if size is None or size == "?":
+        return UNKNOWN
+    if isinstance(size, str):
+        size = parse_size(size)
+    if isinstance(size, Dim):
+        return size
+    return UNKNOWN if size == -1 else operator.index(size)
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> TensorSpec:
+    body, marked, format = text.partition("@")
+    try:
+        type_ = parse_type(body)
+        if not type_.is_open and any(item.starred for item in type_.items):
+            raise ValueError("an unknown rank is written [...], with no other sizes")
+        shape = None if type_.is_open else [item.value.text for item in type_.items]
+        return TensorSpec(type_.dtype, shape, format if marked else ND)
+    except (ValueError, ArgumentError) as error:
+        raise ArgumentError(f"{brief(text)} is not a spec such as 'float32[8,128]': {error}") from None

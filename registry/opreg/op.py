@@ -1,0 +1,193 @@
+"""An op in a registry: ask it, build it, call it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from opreg.errors import ArgumentError, Location, UnknownOpError, brief, suggest
+from opreg.model.definition import Attr, Impl, OpDef, Port
+from opreg.model.dtypes import Cast
+from opreg.model.spec import TensorSpec
+from opreg.plugins.api import Kernel
+from opreg.plugins.loader import Plugins
+from opreg.stages.arguments import Narrowing
+from opreg.stages.pipeline import Pipeline
+from opreg.stages.select import Choice
+from opreg.timings import Clock
+
+if TYPE_CHECKING:
+    from opreg.calls.dispatch import Dispatcher
+
+_CASTS = {str(cast): cast for cast in (Cast.NONE, Cast.WIDEN, Cast.ANY)}
+
+
+class Registration:
+    """One op's place in a registry. It lets every Op that was handed out follow later changes."""
+
+    def __init__(self, definition: OpDef, plugins: Plugins, clock: Clock) -> None:
+        self.definition, self.plugins, self.clock = definition, plugins, clock
+        self.pipeline: Pipeline | None = Pipeline(definition, plugins, clock)
+        self.lock = threading.RLock()
+        self._views: dict[Narrowing, Op] = {}
+
+    def view(self, narrowing: Narrowing) -> Op:
+        with self.lock:
+            if narrowing not in self._views:
+                self._views[narrowing] = Op(self, narrowing)
+            return self._views[narrowing]
+
+    def update(self, definition: OpDef | None) -> None:
+        """Forgets all plans. None means that the op is removed."""
+        with self.lock:
+            self.definition = definition or self.definition
+            self.pipeline = Pipeline(definition, self.plugins, self.clock) if definition else None
+            for view in self._views.values():
+                view._dispatcher, view.__call__ = None, view._first_call
+
+    def cool(self) -> None:
+        with self.lock:
+            for view in self._views.values():
+                if view._dispatcher:
+                    view._dispatcher.cool()
+
+
+class Op:
+    """Inputs go by position, with None for an absent one, and attributes by keyword. A call also takes `out=`."""
+
+    # As a slot, __call__ can be this op's own warm function, with no method in between.
+    __slots__ = ("__call__", "__weakref__", "_dispatcher", "_narrowed", "_narrowing", "_registration")
+    __call__: Callable[..., Any]
+
+    def __init__(self, registration: Registration, narrowing: Narrowing) -> None:
+        self._registration, self._narrowing = registration, narrowing
+        self._narrowed: dict[tuple[Any, ...], Op] = {}
+        self._dispatcher: Dispatcher | None = None
+        self.__call__ = self._first_call
+
+    @property
+    def definition(self) -> OpDef:
+        return self._registration.definition
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def namespace(self) -> str:
+        return self.definition.namespace
+
+    @property
+    def qualified_name(self) -> str:
+        return self.definition.qualified_name
+
+    @property
+    def doc(self) -> str:
+        return self.definition.doc
+
+    @property
+    def location(self) -> Location:
+        return self.definition.location
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self.definition.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self.definition.outputs
+
+    @property
+    def attrs(self) -> tuple[Attr, ...]:
+        return self.definition.attrs
+
+    @property
+    def impls(self) -> tuple[Impl, ...]:
+        return self.definition.impls
+
+    def __repr__(self) -> str:
+        return f"<op {self.qualified_name}{self.definition.signature}>"
+
+    def using(
+        self,
+        *,
+        backend: str | None = None,
+        target: str | None = None,
+        casts: str | None = None,
+        outputs: int | None = None,
+    ) -> Op:
+        """The same op, narrowed for all that follows. `casts` is "none", "widen" or "any"."""
+        try:
+            return self._narrowed[backend, target, casts, outputs]
+        except (KeyError, TypeError):
+            narrowed = self._registration.view(_narrow(self._narrowing, backend, target, casts, outputs))
+        self._narrowed[backend, target, casts, outputs] = narrowed
+        return narrowed
+
+    def infer(self, /, *inputs: Any, **attrs: Any) -> tuple[TensorSpec, ...]:
+        """The outputs' specs. Each input is a spec, its text, or an array."""
+        pipeline = self._registration.pipeline or self._pipeline()
+        arguments = pipeline.binder.bind(inputs, attrs)
+        specs = pipeline.inference.quick(arguments, self._narrowing) if pipeline.clock.timings is None else None
+        return pipeline.infer(arguments, self._narrowing) if specs is None else specs
+
+    def select(self, /, *inputs: Any, **attrs: Any) -> Choice:
+        """The implementation that a call would run, and why each of the others would not."""
+        pipeline = self._pipeline()
+        return pipeline.select(pipeline.binder.bind(inputs, attrs), self._narrowing)
+
+    def build(self, /, *inputs: Any, **attrs: Any) -> Kernel:
+        """The kernel for these inputs and attributes. Call it with arrays, as the op itself."""
+        from opreg.calls.prebuilt import prebuild
+
+        pipeline = self._pipeline()
+        return prebuild(pipeline, pipeline.binder.bind(inputs, attrs), self._narrowing)
+
+    def render(self, format: str) -> str:
+        """The definition as text in another format, such as "op-info"."""
+        plugins = self._registration.plugins.of_kind("formats").values()
+        for plugin in plugins:
+            if (text := plugin.call("render", self.definition.label, op=self.definition, format=format)) is not None:
+                return str(text)
+        broken = "".join(f"; {plugin.error}" for plugin in plugins if plugin.error)
+        raise ArgumentError(f"no plugin writes the format {brief(format)}{broken}")
+
+    def _pipeline(self) -> Pipeline:
+        if self._registration.pipeline is None:
+            raise UnknownOpError(f"{self.qualified_name} has been removed from its registry")
+        return self._registration.pipeline
+
+    def _first_call(self, /, *inputs: Any, **keywords: Any) -> Any:
+        from opreg.calls.dispatch import Dispatcher
+
+        def install(call: Callable[..., Any]) -> None:
+            with self._registration.lock:
+                if self._registration.pipeline is pipeline:  # else the definition has changed since
+                    self.__call__ = call
+
+        with self._registration.lock:
+            pipeline = self._pipeline()
+            if self._dispatcher is None:
+                build = partial(pipeline.build, narrowing=self._narrowing)
+                self._dispatcher = Dispatcher(pipeline, pipeline.binder, build, install)
+                self._dispatcher.cool()
+            dispatcher = self._dispatcher
+        return dispatcher.call(*inputs, **keywords)
+
+
+def _narrow(narrowing: Narrowing, backend: Any, target: Any, casts: Any, outputs: Any) -> Narrowing:
+    for name, value in (("backend", backend), ("target", target), ("casts", casts)):
+        if not isinstance(value, str | None):
+            raise ArgumentError(f"{name} must be a name, not {brief(value)}")
+    if casts is not None and casts.lower() not in _CASTS:
+        raise ArgumentError(f"casts cannot be {brief(casts)}{suggest(casts, _CASTS)}")
+    if outputs is not None and (not hasattr(outputs, "__index__") or outputs < 0):
+        raise ArgumentError(f"outputs must be a count, not {brief(outputs)}")
+    return Narrowing(
+        narrowing.backend if backend is None else backend.lower(),
+        narrowing.target if target is None else target.lower(),
+        narrowing.casts if casts is None else _CASTS[casts.lower()],
+        narrowing.outputs if outputs is None else int(outputs),
+    )

@@ -1,0 +1,98 @@
+"""The values that pass between opreg and its plugins."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from opreg.model.definition import Impl, OpDef, Port
+
+API_VERSION = 1
+
+
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@frozen
+class Option:
+    """A key that a backend takes in an implementation."""
+
+    type: str  # an attribute type; "function" for `file.py:name` or a callable; or "any"
+    doc: str = ""
+    required: bool = False
+    default: Any = None
+    # Gets the value and the definition's folder. Returns what the hooks see, or raises ValueError.
+    resolve: Callable[[Any, Path], Any] | None = None
+
+
+@frozen
+class Backend:
+    """What a backend says of itself."""
+
+    name: str
+    targets: tuple[str, ...] = field(default=("cpu",), converter=_names)
+    rank: int = 10  # the higher is preferred: pyfunc has 0, aot 30
+    options: Mapping[str, Option] | None = None  # None: any keys, unchecked
+    api_version: int = API_VERSION
+    unavailable: str | None = None  # why it cannot run on this machine
+    doc: str = ""
+
+
+@frozen
+class Pack:
+    """A file or folder of definitions that a package installs."""
+
+    namespace: str
+    path: Path = field(converter=Path)
+
+
+@frozen
+class Request:
+    """What a backend's hook is asked about."""
+
+    op: OpDef
+    impl: Impl
+    options: Mapping[str, Any]
+    inputs: tuple[Any, ...]  # a TensorSpec per tensor, or None for an absent one
+    outputs: tuple[Any, ...]  # a TensorSpec per tensor; before the build hook, None where the dtype is not known yet
+    attrs: Mapping[str, Any]
+    target: str
+    input_ports: tuple[Port, ...]  # a port per tensor: a variadic port is repeated
+    output_ports: tuple[Port, ...]
+    memo: dict[str, Any]  # the backend's own, for this implementation, until its op is loaded again
+
+    @property
+    def is_static(self) -> bool:
+        """Whether all the inputs' sizes are numbers. They are for a call; `op.build` may leave some open."""
+        return all(spec is None or spec.is_static for spec in self.inputs)
+
+    @property
+    def overwritten(self) -> dict[int, int]:
+        """For each in-place output, the position of the input that it overwrites."""
+        names = [port.name for port in self.input_ports]
+        return {at: names.index(port.inplace) for at, port in enumerate(self.output_ports) if port.inplace}
+
+
+@frozen
+class Refusal:
+    """A reason from `opreg_check_supported` with a code of its own. Plain text has the code "unsupported"."""
+
+    code: str
+    reason: str
+
+
+@frozen
+class Kernel:
+    """A built implementation. `run` takes an array per input, and returns one array or a tuple of them."""
+
+    run: Callable[..., Any]
+    artifacts: Mapping[str, bytes] = field(factory=dict)
+    # Takes the inputs, then dense arrays to write the outputs into. With it, `out=` needs no copy.
+    fill: Callable[..., Any] | None = None
+    # A promise that `run` allocates its outputs from `request.outputs`, which spares checking them.
+    exact: bool = False
+
+    def __call__(self, *inputs: Any, **keywords: Any) -> Any:
+        return self.run(*inputs, **keywords)

@@ -1,0 +1,65 @@
+"""Every hook that a plugin may implement. A backend's hooks are called for its own implementations only."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from opreg.model.definition import OpDef
+from opreg.plugins.api import Backend, Kernel, Pack, Refusal, Request
+
+hookimpl = pluggy.HookimplMarker("opreg")
+_hookspec = pluggy.HookspecMarker("opreg")(firstresult=True)
+
+
+# Entry-point group opreg.backends
+
+
+@_hookspec
+def opreg_backend() -> Backend | None:
+    """Describes the backend. Required."""
+
+
+@_hookspec
+def opreg_infer(request: Request) -> Sequence[Any] | None:
+    """The outputs that the op's own rule leaves open: a spec, a shape or a dtype for each."""
+
+
+@_hookspec
+def opreg_select_format(request: Request) -> Sequence[Mapping[str, Any]] | None:
+    """Rows as in YAML, for an implementation that lists none."""
+
+
+@_hookspec
+def opreg_check_supported(request: Request) -> str | Refusal | None:
+    """None, or the reason for refusing this row at these shapes."""
+
+
+@_hookspec
+def opreg_build(request: Request) -> Kernel | None:
+    """The kernel, which gets and returns arrays in the selected dtypes and layouts. Required."""
+
+
+# Entry-point group opreg.packs
+
+
+@_hookspec
+def opreg_pack() -> Pack | None:
+    """Where the pack's definitions are. Required."""
+
+
+# Entry-point group opreg.formats
+
+
+@_hookspec
+def opreg_read_custom(name: str, description: Mapping[str, Any], folder: Path) -> Mapping[str, Any] | None:
+    """For `Registry.register_custom`: the description as a document in our YAML's keys.
+
+    Raises an ExceptionGroup of ValueErrors, one for each rule that the description breaks.
+    """
+
+
+@_hookspec
+def opreg_render(op: OpDef, format: str) -> str | None:
+    """The op as text in this format, or None if the format is another plugin's."""

@@ -1,0 +1,200 @@
+"""Reads an op's `types`, `inputs`, `outputs`, `attrs` and `requires`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import evolve
+
+from opreg.errors import brief, suggest
+from opreg.model.definition import Attr, Port, Signature
+from opreg.model.dtypes import DTYPES, FAMILIES, dtype_name, find_dtype
+from opreg.model.values import value_type
+from opreg.reading.nodes import Node
+from opreg.shapes.scope import COUNT, INDEX, Scope
+from opreg.shapes.syntax import Expression, TensorType, parse_expression, parse_type
+
+SIGNATURE_KEYS = ("types", "inputs", "outputs", "attrs", "requires")
+MAX_PORTS = 1024  # and as many attributes
+
+_INPUT_KEYS = ("type", "optional", "variadic", "doc")
+_OUTPUT_KEYS = (*_INPUT_KEYS, "inplace", "count")
+_ATTR_KEYS = ("type", "default", "choices", "aliases", "doc")
+_UNREADABLE = parse_type("_[...]")  # stands in for a type with a mistake, so that reading can go on
+
+
+def read_signature(fields: Mapping[str, Node]) -> Signature:
+    def section(key: str) -> dict[str, Node]:
+        entries = fields[key].entries(key) if key in fields else {}
+        if len(entries) > MAX_PORTS:
+            fields[key].key_mistake(f"an op has at most {MAX_PORTS} {key}")
+            return {}
+        for name, node in entries.items():
+            if not name.isidentifier():
+                node.key_mistake(f"{brief(name)} is not a name: use letters, digits and _")
+        return entries
+
+    types = {name: _type_variable(name, node) for name, node in section("types").items()}
+    attrs = _attrs(section("attrs"))
+    ports = _PortReader(types, attrs)
+    inputs = ports.read_inputs(section("inputs"))
+    outputs = ports.read_outputs(section("outputs"))
+    requires = (
+        [ports.expression(node, "a condition") for node in fields["requires"].items()] if "requires" in fields else []
+    )
+    return Signature(types, inputs, outputs, tuple(attrs.values()), tuple(filter(None, requires)))
+
+
+def read_dtypes(node: Node) -> tuple[str, ...]:
+    """A list of dtypes and families of them."""
+    dtypes: dict[str, None] = {}
+    for item in node.items():
+        if isinstance(item.value, str) and item.value.lower() in FAMILIES:
+            dtypes |= dict.fromkeys(FAMILIES[item.value.lower()])
+        elif name := item.parse(dtype_name):
+            dtypes[name] = None
+    if node.value in (None, [], ()):
+        node.key_mistake("a type variable needs at least one dtype")
+    return tuple(dtypes)
+
+
+def _type_variable(name: str, node: Node) -> tuple[str, ...]:
+    if find_dtype(name):
+        node.key_mistake(f"{name} is a dtype, so it cannot name a type variable")
+    return read_dtypes(node)
+
+
+def _attrs(entries: Mapping[str, Node]) -> dict[str, Attr]:
+    attrs = {name: _attr(name, node) for name, node in entries.items()}
+    taken = {name: f"the attribute {name}" for name in attrs} | {"out": "the keyword for a call's output arrays"}
+    for name, attr in attrs.items():
+        for spelling in (name,) * (name == "out") + attr.aliases:
+            if spelling in taken:
+                entries[name].key_mistake(f"{spelling!r} is already {taken[spelling]}")
+            taken[spelling] = f"an alias of {name}"
+    return attrs
+
+
+def _attr(name: str, node: Node) -> Attr:
+    fields = node.fields(f"attribute {name}", _ATTR_KEYS) if node.is_mapping else {"type": node}
+    if "type" not in fields:
+        node.key_mistake(f"attribute {name} needs a type, as in {{type: float, default: 1.0}}")
+    type_ = fields["type"].parse(value_type) if "type" in fields else None
+    if type_ is None:
+        return Attr(name, "dtype", node.key_location)  # a stand-in that no use of the name can clash with
+    choices = (
+        [item.typed(f"a choice of {name}", type_) for item in fields["choices"].items()] if "choices" in fields else []
+    )
+    attr = Attr(
+        name,
+        type_,
+        node.key_location,
+        required="default" not in fields,
+        choices=tuple(choice for choice in choices if choice is not None),
+        aliases=(fields["aliases"].typed("aliases", "list[str]") or ()) if "aliases" in fields else (),
+        doc=fields["doc"].doc() if "doc" in fields else "",
+    )
+    if attr.required:
+        return attr
+    try:
+        return evolve(attr, default=attr.accept(fields["default"].value))
+    except ValueError as error:
+        fields["default"].mistake(f"the default of {name}: {error}")
+        return attr
+
+
+class _PortReader:
+    def __init__(self, types: Mapping[str, tuple[str, ...]], attrs: Mapping[str, Attr]) -> None:
+        self.types, self.attrs = types, attrs
+        self.inputs: dict[str, Port] = {}
+        self.scope = Scope({}, attrs)
+        self.knows_all_names = True  # if not, an unbound name is most likely no mistake of its own
+
+    def read_inputs(self, entries: Mapping[str, Node]) -> tuple[Port, ...]:
+        read = [self._port(name, node, _INPUT_KEYS) for name, node in entries.items()]
+        self.inputs = {port.name: port for port, _ in read}
+        self.scope = Scope({port.name: port.type for port, _ in read}, self.attrs)
+        self.knows_all_names = all(port.type is not _UNREADABLE for port, _ in read)
+        for port, fields in read:
+            self._check_names(port, fields, is_input=True)
+        return tuple(self.inputs.values())
+
+    def read_outputs(self, entries: Mapping[str, Node]) -> tuple[Port, ...]:
+        outputs: list[Port] = []
+        for name, node in entries.items():
+            port, fields = self._port(name, node, _OUTPUT_KEYS)
+            self._check_names(port, fields, is_input=False)
+            if "count" in fields:
+                if not port.variadic:
+                    fields["count"].key_mistake("only a variadic output has a count")
+                port = evolve(port, count=self.expression(fields["count"], "count"))
+            if "inplace" in fields:
+                port = evolve(port, inplace=self._overwritten(port, fields["inplace"], outputs))
+            elif name in self.inputs:
+                node.key_mistake(f"{name} is already an input; to overwrite it, write {{type: ..., inplace: {name}}}")
+            if outputs and outputs[-1].variadic:
+                node.key_mistake(f"{name} follows the variadic output {outputs[-1].name}, which must be the last")
+            elif outputs and outputs[-1].optional and not (port.optional or port.variadic):
+                node.key_mistake(f"{name} follows the optional output {outputs[-1].name}, so it must be optional too")
+            outputs.append(port)
+        return tuple(outputs)
+
+    def expression(self, node: Node, what: str) -> Expression | None:
+        text = str(node.value) if type(node.value) is int else node.text(what)
+        expression = None if text is None else node.parse(lambda _: parse_expression(text))
+        if expression and self.knows_all_names:
+            for error in self.scope.check(expression):
+                node.mistake(str(error), error.offset)
+        return expression
+
+    def _port(self, name: str, node: Node, keys: tuple[str, ...]) -> tuple[Port, dict[str, Node]]:
+        if name in self.attrs:
+            node.key_mistake(f"{name} is already an attribute")
+        if not node.is_mapping:
+            return Port(name, self._type(name, node), node.key_location), {"type": node}
+        fields = node.fields(f"port {name}", keys)
+        if "type" not in fields:
+            node.key_mistake(f"port {name} needs a type")
+        flags: dict[str, Any] = {
+            key: fields[key].typed(key, "bool") for key in ("optional", "variadic") if key in fields
+        }
+        type_ = self._type(name, fields["type"]) if "type" in fields else _UNREADABLE
+        return Port(name, type_, node.key_location, doc=fields["doc"].doc() if "doc" in fields else "", **flags), fields
+
+    def _type(self, port: str, node: Node) -> TensorType:
+        type_ = None if node.text(f"the type of {port}") is None else node.parse(parse_type)
+        if type_ is None:
+            return _UNREADABLE
+        name = type_.dtype
+        if name in self.types or name in DTYPES:
+            return type_
+        if name in self.attrs and self.attrs[name].type == "dtype":
+            return type_
+        if dtype := find_dtype(name):
+            return evolve(type_, dtype=dtype)
+        hint = suggest(name, [*self.types, *DTYPES]) or "; declare it under `types`"
+        node.mistake(f"{name!r} is not a dtype or a type variable{hint}")
+        return type_
+
+    def _check_names(self, port: Port, fields: Mapping[str, Node], *, is_input: bool) -> None:
+        if self.knows_all_names and port.type is not _UNREADABLE:
+            extra = (COUNT, INDEX) if port.variadic and not is_input else ()
+            for error in self.scope.check_type(port.type, is_input=is_input, extra=extra):
+                fields["type"].mistake(str(error), error.offset)
+            for name in extra:
+                if name in self.scope:
+                    fields["type"].mistake(f"a variadic output has its own {name!r}; rename the other")
+
+    def _overwritten(self, port: Port, node: Node, earlier: list[Port]) -> str | None:
+        name = node.text("inplace")
+        if name is None:
+            return None
+        source = self.inputs.get(name)
+        if source is None:
+            node.mistake(f"there is no input {brief(name)} to overwrite{suggest(name, self.inputs)}")
+        elif source.optional or source.variadic or port.variadic:
+            node.mistake("an in-place output overwrites one required input")
+        elif any(other.inplace == name for other in earlier):
+            node.mistake(f"another output already overwrites {name}")
+        elif source.type.dtype != port.type.dtype and _UNREADABLE not in (source.type, port.type):
+            node.mistake(f"{port.name} overwrites {name}, so its dtype must be {source.type.dtype} too")
+        return name

@@ -1,0 +1,231 @@
+"""Compiles an op's types and `requires` to one plain function from input shapes to output shapes."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from opreg.errors import plural
+from opreg.shapes import logic
+from opreg.shapes.dims import MAX_RANK, Dim, Undecided, show
+from opreg.shapes.helpers import HELPERS
+from opreg.shapes.logic import Contradiction, Learned
+from opreg.shapes.lowering import helper, lower, variable
+from opreg.shapes.scope import COUNT, INDEX, Scope
+from opreg.shapes.syntax import WILDCARD, Expression, Item, TensorType, parse_size
+
+MAX_VARIADIC_OUTPUTS = 4096
+
+
+class PortRule(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def type(self) -> TensorType: ...
+    @property
+    def variadic(self) -> bool: ...
+    @property
+    def count(self) -> Expression | None: ...
+
+
+class _Step(NamedTuple):
+    """What the generated function is doing, for the message if that fails."""
+
+    subject: str
+    names: Collection[str] = ()
+
+
+class Rule:
+    """`rule(shapes, attrs, count)` gives a shape per output port, or raises Contradiction.
+
+    A shape is a tuple of sizes, or ANY_SHAPE. An absent input is None, and a variadic port has a
+    tuple of shapes. `count` is how many tensors the caller wants of a variadic output.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[PortRule],
+        outputs: Sequence[PortRule],
+        attrs: Collection[str],
+        requires: Sequence[Expression],
+    ) -> None:
+        writer = _Writer(Scope({port.name: port.type for port in inputs}, attrs))
+        self.source = writer.function(inputs, outputs, requires)
+        self._scope, self._steps = writer.scope, writer.steps
+        namespace = {
+            **vars(logic),
+            **{helper(name): function for name, function in HELPERS.items()},
+            "Undecided": Undecided,
+            "explain": self._explain,
+            "output_count": _output_count,
+            "wrong_rank": _wrong_rank,
+        }
+        exec(compile(self.source, "<shape rule>", "exec"), namespace)
+        self._function: Callable[..., tuple[Any, ...]] = namespace["rule"]
+
+    def __call__(self, shapes: Sequence[Any], attrs: Mapping[str, Any], count: int | None = None) -> tuple[Any, ...]:
+        try:
+            return self._function(shapes, attrs, count)
+        except Learned as learned:
+            name, value = learned.name, learned.value
+        try:
+            return self(_substitute(tuple(shapes), {name: value}), attrs, count)
+        except Contradiction as error:
+            raise Contradiction(f"{error}, given that {name} must be {show(value)}") from None
+
+    def _explain(self, step: int, error: Exception, variables: Mapping[str, Any]) -> Contradiction:
+        subject, names = self._steps[step]
+        facts = [
+            f"{name} = {show(variables[variable(name)])}{self._origin(name, variables)}"
+            for name in names
+            if variable(name) in variables
+        ]
+        cause = f": {error}" if str(error) else ""
+        return Contradiction(subject + cause + (f", where {' and '.join(facts)}" if facts else ""))
+
+    def _origin(self, name: str, variables: Mapping[str, Any]) -> str:
+        if name in self._scope.bound:
+            for shape, (port, type_) in zip(variables["shapes"], self._scope.inputs.items(), strict=True):
+                if isinstance(shape, tuple) and any(name in item.value.names for item in type_.items):
+                    return f" (from {port})"
+        return ""
+
+
+def _substitute(value: Any, values: Mapping[str, Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_substitute(part, values) for part in value)
+    try:
+        return logic.size(parse_size(str(value), values)) if isinstance(value, Dim) else value
+    except ZeroDivisionError:
+        raise Contradiction(f"{value} divides by zero") from None
+
+
+def _wrong_rank(shape: tuple[Any, ...], rank: int, at_least: bool) -> Contradiction:
+    return Contradiction(f"{show(shape)} has {plural(len(shape), 'dimension')}, not {rank}{' or more' * at_least}")
+
+
+def _output_count(declared: Any, wanted: int | None) -> int:
+    count = wanted if declared is None else declared
+    if count is None:
+        raise Contradiction("their number is not known; ask for it with using(outputs=n)")
+    if type(count) is not int or not 0 <= count <= MAX_VARIADIC_OUTPUTS:
+        raise Contradiction(f"their number must be from 0 to {MAX_VARIADIC_OUTPUTS}, not {show(count)}")
+    return count
+
+
+def _indent(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _attempt(statement: str, otherwise: str = "pass") -> list[str]:
+    return [f"try: {statement}", f"except Undecided: {otherwise}"]
+
+
+class _Writer:
+    """Writes the function: bind names, solve for the rest, check, then compute the outputs."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.steps: list[_Step] = []
+
+    def function(self, inputs: Sequence[PortRule], outputs: Sequence[PortRule], requires: Sequence[Expression]) -> str:
+        expressions = [*requires, *(item.value for port in (*inputs, *outputs) for item in port.type.items)]
+        expressions += [port.count for port in outputs if port.count]
+        used = {name for expression in expressions for name in expression.names}
+        body = [f"{variable(name)} = attrs[{name!r}]" for name in self.scope.attrs if name in used]
+        body += [f"{variable(port.name)} = shapes[{at}]" for at, port in enumerate(inputs) if port.name in used]
+        body += [f"{variable(name)} = {'ANY_SHAPE' if star else 'UNKNOWN'}" for name, star in self.scope.bound.items()]
+        for action in (self._bind, self._solve, self._check):
+            for at, port in enumerate(inputs):
+                body += self._each_shape(at, port, action)
+        for condition in requires:
+            body += [self._step(f"requires {condition}", condition.names)]
+            body += ["try:", f"    if not truth({lower(condition)}): raise Contradiction", "except Undecided: pass"]
+        for at, port in enumerate(outputs):
+            body += self._output(f"out{at}", port)
+        body += [f"return ({''.join(f'out{at}, ' for at in range(len(outputs)))})"]
+        return "\n".join(
+            [
+                "def rule(shapes, attrs, wanted):",
+                "    try:",
+                *_indent(_indent(body)),
+                "    except (Contradiction, ArithmeticError, LookupError, TypeError, ValueError) as error:",
+                "        raise explain(step, error, locals()) from None",
+            ]
+        )
+
+    def _step(self, subject: str, names: Collection[str] = ()) -> str:
+        self.steps.append(_Step(subject, names))
+        return f"step = {len(self.steps) - 1}"
+
+    def _each_shape(self, at: int, port: PortRule, action: Callable[[Item, str, str], list[str]]) -> list[str]:
+        items = port.type.items
+        subject = f"{port.name} does not fit {port.type}"
+        star = next((place for place, item in enumerate(items) if item.starred), None)
+        rank = len(items) - (star is not None)
+        lines = []
+        if action == self._bind and (rank or star is None):
+            test = f"len(shape) {'!=' if star is None else '<'} {rank}"
+            lines += [f"if {test}: {self._step(subject)}; raise wrong_rank(shape, {rank}, {star is not None})"]
+        for place, item in enumerate(items):
+            if place == star:
+                part = f"shape[{place}:{place - rank or ''}]" if rank else "shape"
+            else:
+                part = f"shape[{place if star is None or place < star else place - len(items)}]"
+            if item.name != WILDCARD:
+                lines += action(item, part, subject)
+        if not lines:
+            return []
+        lines = ["if shape is not None and shape is not ANY_SHAPE:", *_indent(lines)]
+        return [f"for shape in shapes[{at}]:", *_indent(lines)] if port.variadic else [f"shape = shapes[{at}]", *lines]
+
+    def _bind(self, item: Item, part: str, subject: str) -> list[str]:
+        if item.name is None or item.name not in self.scope.bound:
+            return []
+        name = variable(item.name)
+        unset, agree = ("ANY_SHAPE", "agree_shapes") if item.starred else ("UNKNOWN", "agree")
+        return [
+            f"if {name} is {unset}: {name} = {part}",
+            f"elif {name} != {part}: {self._step(subject, [item.name])}; {name} = {agree}({name}, {part})",
+        ]
+
+    def _solve(self, item: Item, part: str, subject: str) -> list[str]:
+        if item not in self.scope.solved:
+            return []
+        name = variable(self.scope.solved[item])
+        solve = _attempt(f"{name} = solve(lambda {name}: {lower(item.value)}, {part})")
+        return [f"if {name} is UNKNOWN:", *_indent([self._step(subject), *solve])]
+
+    def _check(self, item: Item, part: str, subject: str) -> list[str]:
+        if item.name in self.scope.bound:
+            return []
+        check = "agree_shapes(sizes({}), {})" if item.starred else "agree(size({}), {})"
+        return [self._step(subject, item.value.names), *_attempt(check.format(lower(item.value), part))]
+
+    def _output(self, result: str, port: PortRule) -> list[str]:
+        if port.type.is_open:
+            lines = ["shape = ANY_SHAPE"]
+        else:
+            lines, parts = [], []
+            for place, item in enumerate(port.type.items):
+                if item.name == WILDCARD or item.name in self.scope.bound:
+                    value = "UNKNOWN" if item.name == WILDCARD else lower(item.value)
+                else:
+                    value = f"part{place}"
+                    check, unknown = ("sizes", "ANY_SHAPE") if item.starred else ("size", "UNKNOWN")
+                    lines += [self._step(f"cannot work out {port.name}: {port.type}", item.value.names)]
+                    lines += _attempt(f"{value} = {check}({lower(item.value)})", f"{value} = {unknown}")
+                parts.append(f"{'*' * item.starred}{value}, ")
+            lines += _attempt(f"shape = ({''.join(parts)})", "shape = ANY_SHAPE")
+            if any(item.starred for item in port.type.items):
+                lines += [f"else: len(shape) > {MAX_RANK} and sizes(shape)"]
+                lines.insert(0, self._step(f"cannot work out {port.name}: {port.type}"))
+        if not port.variadic:
+            return [*lines, f"{result} = shape"]
+        count, index = variable(COUNT), variable(INDEX)
+        return [
+            self._step(f"cannot count the tensors of {port.name}", port.count.names if port.count else ()),
+            *_attempt(f"declared = {f'index({lower(port.count)})' if port.count else None}", "declared = None"),
+            f"{count} = output_count(declared, wanted)",
+            f"{result} = ()",
+            f"for {index} in range({count}):",
+            *_indent([*lines, f"{result} += (shape,)"]),
+        ]

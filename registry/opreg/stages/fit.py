@@ -1,0 +1,107 @@
+"""Fits a call's tensors to a row: which dtypes and formats it would take, and what that costs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from attrs import frozen
+
+from opreg import layouts
+from opreg.errors import ArgumentError
+from opreg.model.definition import Cell, OpDef, RowPattern
+from opreg.model.dtypes import Cast, cast_between, cast_cost, nearest_dtype
+from opreg.model.formats import ND, same_layout
+from opreg.model.spec import TensorSpec, trusted_spec
+from opreg.stages.arguments import Arguments
+from opreg.stages.infer import Output
+
+
+@frozen
+class Conversion:
+    """A cast or a change of layout that a call makes on the way to or from the kernel."""
+
+    port: str
+    source: TensorSpec
+    target: TensorSpec
+
+    def __str__(self) -> str:
+        source, target = (Cell(spec.dtype, spec.format) for spec in (self.source, self.target))
+        return f"{self.port} from {source} to {target}"
+
+
+class Fit(NamedTuple):
+    row: tuple[tuple[str, Cell], ...]  # by port name
+    inputs: tuple[TensorSpec | None, ...]  # as the kernel gets them
+    outputs: tuple[TensorSpec, ...]
+    conversions: tuple[Conversion, ...]
+    cast: Cast  # the boldest that it needs
+    layout_problem: str | None
+
+    @property
+    def cost(self) -> tuple[Cast, int, int]:
+        distance = sum(cast_cost(step.source.dtype, step.target.dtype)[1] for step in self.conversions)
+        return self.cast, len(self.conversions), distance
+
+    @property
+    def row_text(self) -> str:
+        return f"({', '.join(f'{name}: {cell}' for name, cell in self.row)})"
+
+    @property
+    def casts_text(self) -> str:
+        return ", ".join(
+            f"{step.port} from {step.source.dtype} to {step.target.dtype}"
+            for step in self.conversions
+            if step.source.dtype != step.target.dtype
+        )
+
+
+def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Sequence[Output]) -> Fit:
+    """The best fit among the pattern's rows. Its variables are independent, so each takes its nearest dtype."""
+    given: dict[str, set[str]] = {}
+    for port, spec in zip(arguments.ports, arguments.inputs, strict=True):
+        if spec:
+            given.setdefault(port.type.dtype, set()).add(spec.dtype)
+    for output in outputs:
+        if output.dtype:
+            given.setdefault(output.port.type.dtype, set()).add(output.dtype)
+    chosen = {name: nearest_dtype(given.get(name, ()), options) for name, options in pattern.types.items()}
+    cells = [Cell(chosen[cell.dtype], cell.format) for cell in pattern.cells]
+    row = tuple(zip([port.name for port in op.signature.ports], cells, strict=True))
+    input_cells, output_cells = dict(row[: len(op.inputs)]), dict(row[len(op.inputs) :])
+
+    conversions, cast = [], Cast.NONE
+    inputs: list[TensorSpec | None] = []
+    for port, spec in zip(arguments.ports, arguments.inputs, strict=True):
+        dtype, format = input_cells[port.name]
+        inputs.append(spec and trusted_spec(dtype, spec.shape, format))
+        if spec and (spec.dtype != dtype or not same_layout(spec.format, format)):
+            conversions.append(Conversion(port.name, spec, trusted_spec(dtype, spec.shape, format)))
+            cast = max(cast, cast_between(spec.dtype, dtype))
+    made = []
+    for output in outputs:
+        dtype, format = output_cells[output.port.name]
+        stored, wanted = output.spec(dtype, format), output.spec(output.dtype or dtype)
+        assert stored and wanted
+        made.append(stored)
+        if wanted.dtype != dtype or not same_layout(ND, format):
+            conversions.append(Conversion(output.port.name, stored, wanted))
+            cast = max(cast, _output_cast(dtype, wanted.dtype))
+    problem = next(filter(None, map(_layout_problem, conversions)), None)
+    return Fit(row, tuple(inputs), tuple(made), tuple(conversions), cast, problem)
+
+
+def _output_cast(computed: str, wanted: str) -> Cast:
+    """A result that was computed in a wider dtype, and is then rounded to its own, has lost nothing."""
+    back = cast_between(computed, wanted)
+    return back if back is Cast.IMPOSSIBLE else min(back, cast_between(wanted, computed))
+
+
+def _layout_problem(step: Conversion) -> str | None:
+    if same_layout(step.source.format, step.target.format):
+        return None
+    try:
+        for spec in (step.source, step.target):
+            layouts.device_shape(spec.shape, spec.format, spec.dtype)
+    except ArgumentError as error:
+        tensor = f"{step.port} ({step.source.dtype})"
+        return f"cannot convert {tensor} from {step.source.format} to {step.target.format}: {error}"
+    return None

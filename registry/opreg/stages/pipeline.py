@@ -1,0 +1,82 @@
+"""The stages in order, for one version of one op's definition."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from opreg.errors import DtypeError, PluginError, blame, brief
+from opreg.model.definition import OpDef
+from opreg.model.spec import TensorSpec
+from opreg.plugins.api import Kernel, Request
+from opreg.plugins.loader import Plugins
+from opreg.stages.arguments import Arguments, Binder, Narrowing
+from opreg.stages.candidates import Candidate, by_preference
+from opreg.stages.infer import Inference, Output
+from opreg.stages.memory import check_fits_in_memory
+from opreg.stages.select import Choice, Selection
+from opreg.timings import Clock
+
+
+class Built(NamedTuple):
+    kernel: Kernel
+    choice: Choice
+    outputs: tuple[TensorSpec, ...]  # those that the caller gets, as the caller gets them
+
+    @property
+    def request(self) -> Request:
+        return self.choice.request
+
+
+class Pipeline:
+    def __init__(self, op: OpDef, plugins: Plugins, clock: Clock) -> None:
+        self.op, self.clock = op, clock
+        self.binder = Binder(op)
+        self.inference = Inference(op)
+        self._plugins = plugins
+
+    @cached_property
+    def _candidates(self) -> list[Candidate]:
+        return [Candidate(self.op, impl, self._plugins) for impl in self.op.impls]
+
+    def infer(self, arguments: Arguments, narrowing: Narrowing) -> tuple[TensorSpec, ...]:
+        return self.inference.settled(self._outputs(arguments, narrowing)[: narrowing.outputs])
+
+    def select(self, arguments: Arguments, narrowing: Narrowing) -> Choice:
+        outputs = self._outputs_or_nearest_row(arguments, narrowing)
+        with self.clock.stage("select"):
+            return Selection(self.op, self._candidates, arguments, outputs, narrowing).explain()
+
+    def build(self, arguments: Arguments, narrowing: Narrowing, *, to_run: bool = True) -> Built:
+        outputs = self._outputs_or_nearest_row(arguments, narrowing)
+        with self.clock.stage("select"):
+            candidate, choice = Selection(self.op, self._candidates, arguments, outputs, narrowing).decide()
+        specs = self.inference.settled(outputs)
+        if to_run:
+            self.check_memory(choice)
+        kernel = candidate.ask("build", choice.request)
+        if not isinstance(kernel, Kernel):
+            error = PluginError(f"its opreg_build() must return an opreg.Kernel, not {brief(kernel)}")
+            raise blame(error, choice.backend, self.op.label, "build")
+        return Built(kernel, choice, specs[: narrowing.outputs])
+
+    def check_memory(self, choice: Choice) -> None:
+        made = zip(choice.request.outputs, choice.request.output_ports, strict=True)
+        allocated = [spec for spec, port in made if not port.inplace] + [step.target for step in choice.conversions]
+        check_fits_in_memory(self.op.label, allocated)
+
+    def _outputs(self, arguments: Arguments, narrowing: Narrowing) -> list[Output]:
+        with self.clock.stage("infer"):
+            return self.inference.outputs(arguments, narrowing, self._advisers(narrowing))
+
+    def _advisers(self, narrowing: Narrowing) -> Iterator[Candidate]:
+        """The backends to ask for what the rule leaves open: the one that the caller named goes first."""
+        named = [candidate for candidate in self._candidates if candidate.impl.backend == narrowing.backend]
+        yield from by_preference(named, narrowing.target)
+        yield from by_preference([other for other in self._candidates if other not in named], narrowing.target)
+
+    def _outputs_or_nearest_row(self, arguments: Arguments, narrowing: Narrowing) -> list[Output]:
+        try:
+            return self._outputs(arguments, narrowing)
+        except DtypeError as error:
+            unknown = [Output(port, None, None) for port in self.op.outputs]
+            raise Selection(self.op, self._candidates, arguments, unknown, narrowing).failure(error) from None

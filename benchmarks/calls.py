@@ -17,8 +17,8 @@ KERNELS = Path(__file__).resolve().parent / "kernels"
 TORCH = "torch.library.Library.impl"
 TVM_ADD = """
 void add(tvm::ffi::TensorView a, tvm::ffi::TensorView b, tvm::ffi::TensorView y) {
-  for (int64_t i = 0; i < a.size(0); ++i)
-    static_cast<float *>(y.data_ptr())[i] = static_cast<float *>(a.data_ptr())[i] + static_cast<float *>(b.data_ptr())[i];
+  auto data = [](tvm::ffi::TensorView tensor) { return static_cast<float *>(tensor.data_ptr()); };
+  for (int64_t i = 0; i < a.size(0); ++i) data(y)[i] = data(a)[i] + data(b)[i];
 }
 """
 

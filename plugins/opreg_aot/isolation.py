@@ -24,7 +24,7 @@ def isolated(kernel: Any, name: str, first_output: int, why: str) -> Callable[..
     """A function with the kernel's signature. `why` says what keeps the shim away."""
 
     def entry(count: int, params: Sequence[Any], *tables: Any) -> int:
-        outputs = [ffi.buffer(pointer) for pointer in params[first_output:]]
+        outputs = [ffi.buffer(pointer) for pointer in (params[first_output:] if count else ())]
         with (
             mmap.mmap(-1, _RESULT.size + sum(map(len, outputs))) as shared,
             open(os.memfd_create("stderr"), "rb") as stderr,

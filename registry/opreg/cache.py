@@ -11,6 +11,7 @@ only afterwards: the manifest lists them with their digests, and each state of t
 import hashlib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +29,6 @@ Digests = dict[str, str | None]  # by path; None for a file that must stay absen
 _VERSION = 1
 _MANIFEST = "manifest.json"
 _STAGING = "staging"
-_HEX = "[0-9a-f]" * 32  # only such names are ours to delete, wherever OPREG_CACHE_DIR points
 
 
 class CacheEntry(NamedTuple):
@@ -53,18 +53,15 @@ class BuildCache:
         """
         key = _digest(json.dumps([_VERSION, recipe], sort_keys=True).encode())
         if folder := self._find(key):
-            try:
+            with suppress(Exception):  # it may be pruned under us; any other error comes again below
                 return load(folder)
-            except Exception:
-                if self._find(key) == folder:  # else it was pruned under us
-                    raise
         with self._locked(key):
             return load(self._find(key) or self._build(key, label, build))
 
     def entries(self) -> list[CacheEntry]:
         """The finished builds, most recently used first."""
         found = []
-        for folder in self.root.glob(f"builds/{_HEX}/{_HEX}"):
+        for folder in [variant for recipe in _children(self.root / "builds") for variant in _children(recipe)]:
             with suppress(FileNotFoundError):
                 size = sum(file.stat().st_size for file in folder.iterdir())
                 found.append(
@@ -77,7 +74,7 @@ class BuildCache:
 
         What is being built meanwhile is left alone.
         """
-        doomed: dict[str, list[CacheEntry]] = {folder.name: [] for folder in self.root.glob(f"builds/{_HEX}")}
+        doomed: dict[str, list[CacheEntry]] = {folder.name: [] for folder in _children(self.root / "builds")}
         total, oldest = 0, 0.0 if max_days is None else time.time() - max_days * 86400
         for entry in self.entries():
             kept = entry.last_used >= oldest and (max_bytes is None or total + entry.size < max_bytes)
@@ -91,7 +88,7 @@ class BuildCache:
         return self.prune(max_bytes=0)
 
     def _find(self, key: str) -> Path | None:
-        for folder in (self.root / "builds" / key).glob(_HEX):
+        for folder in _children(self.root / "builds" / key):
             if _is_current(folder):
                 with suppress(OSError):  # a read-only cache still serves
                     os.utime(folder)
@@ -141,6 +138,14 @@ class BuildCache:
             raise CacheError(
                 f"cannot write to the build cache in {self.root}: {error}; OPREG_CACHE_DIR moves it"
             ) from error
+
+
+def _children(folder: Path) -> list[Path]:
+    """Those named by a digest. Only they are ours to delete, wherever OPREG_CACHE_DIR points."""
+    try:
+        return [folder / name for name in os.listdir(folder) if re.fullmatch("[0-9a-f]{32}", name)]
+    except OSError:
+        return []
 
 
 def _publish(staging: Path, label: str, inputs: Digests) -> Path:

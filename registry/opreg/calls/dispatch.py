@@ -90,4 +90,4 @@ class Dispatcher:
 
 
 def _is_ready(value: Any) -> bool:
-    return value.dtype.isnative if type(value) is np.ndarray else value is None or type(value) in NUMBERS  # type: ignore[no-any-return]
+    return value.dtype.isnative if type(value) is np.ndarray else value is None or type(value) in NUMBERS

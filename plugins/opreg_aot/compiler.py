@@ -6,10 +6,11 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from attrs import asdict, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 import opreg
 from opreg_aot import INCLUDE_DIR, dependencies
@@ -35,6 +36,7 @@ class Job:
     sources: tuple[Path, ...] = ()
     generated: Mapping[str, str] = field(factory=dict)  # file name -> text, for sources that are in no file
     flags: tuple[str, ...] = ()
+    alternatives: tuple[tuple[str, ...], ...] = ((),)  # more flags: the first set that builds is used
     include_dirs: tuple[Path, ...] = ()
     library_dirs: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()  # a name for -l, or an absolute path
@@ -57,7 +59,7 @@ def compile_library(job: Job, load: Callable[[Path], T]) -> T:
     return opreg.BuildCache().get(
         job.label,
         recipe,
-        lambda staging: list(_build(job, compilers, staging)),
+        lambda staging: _build_first(job, compilers, staging),
         lambda folder: load(folder / LIBRARY_NAME),
     )
 
@@ -68,6 +70,14 @@ def _as_json(_instance: object, _attribute: object, value: object) -> object:
 
 def _language(source: Path) -> str:
     return LANGUAGES[source.suffix.lower()]
+
+
+def _build_first(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> list[Path]:
+    *hopeful, last = (evolve(job, flags=job.flags + flags) for flags in job.alternatives)
+    for attempt in hopeful:
+        with suppress(opreg.BuildError):
+            return list(_build(attempt, compilers, staging))
+    return list(_build(last, compilers, staging))
 
 
 def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from typing import Any
 import opreg
 from opreg_aot.abi import KERNEL, Tables, ffi
 from opreg_aot.isolation import isolated
-from opreg_aot.launcher import Entry, native_kernel
+from opreg_aot.launcher import Entry, Launch, native_kernel
 from opreg_aot.library import Library
 from opreg_aot.shim import Extra, failure, load_shim
 from opreg_aot.toolchain import NoCompiler, find_compiler
@@ -60,7 +60,8 @@ class Host:
 
     def kernel(self, request: opreg.Request, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
         tables = Tables(request.inputs + request.outputs)
-        return native_kernel(self._entry(request, tables), request, tables, artifacts)
+        launch = Launch(request.inputs, request.outputs, request.overwritten, tables)
+        return native_kernel(self._entry(request, tables), launch, artifacts)
 
     def _entry(self, request: opreg.Request, tables: Tables) -> Entry:
         name = self._name

@@ -1,6 +1,6 @@
 """Calls a function with the kernel ABI on NumPy arrays. All that a call can know ahead is prepared once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -35,45 +35,65 @@ class Entry(NamedTuple):
     fail: Callable[[int], Exception]
 
 
-def native_kernel(entry: Entry, request: opreg.Request, tables: Tables, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
-    """`tables` describes the request's inputs and outputs."""
-    make = _factory(
-        tuple([spec is not None for spec in request.inputs]), len(request.outputs), *request.overwritten.items()
+class Launch(NamedTuple):
+    """The tensors of a launch, which `tables` describes."""
+
+    inputs: Sequence[opreg.TensorSpec | None]
+    outputs: Sequence[opreg.TensorSpec]
+    overwritten: Mapping[int, int]
+    tables: Tables
+    constants: Sequence[Any] = ()  # arrays, or None, that go between the inputs and the outputs in every call
+    aligned: bool = True  # whether the kernel may count on more than its elements' own alignment
+
+
+def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
+    inputs, outputs, overwritten, tables, constants, aligned = launch
+    make = _factory(tuple([spec is not None for spec in inputs]), len(constants), len(outputs), *overwritten.items())
+    run, fill = make(
+        *entry,
+        _aligned if aligned else _dense,
+        *(tables.ndims, tables.shapes, tables.dtypes),
+        *(ffi.NULL if array is None else ffi.from_buffer(array) for array in constants),
+        *(part for spec in outputs for part in (stored_shape(spec), opreg.numpy_dtype(spec.dtype))),
     )
-    constants = [part for spec in request.outputs for part in (stored_shape(spec), opreg.numpy_dtype(spec.dtype))]
-    run, fill = make(*entry, tables.ndims, tables.shapes, tables.dtypes, *constants)
     run.tables = fill.tables = tables  # it owns the memory that `shapes` points to
     return opreg.Kernel(run, artifacts, fill=fill, exact=True)
 
 
 def _dense(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """The array, or a copy if it is not row-major and aligned."""
-    if array.flags.c_contiguous and not int(ffi.cast(_UINTPTR, ffi.from_buffer(array))) % _ALIGNMENT:
-        return array
-    return array.copy()
+    """The array, or a copy if it is not row-major."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def _aligned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    array = _dense(array)
+    return array.copy() if int(ffi.cast(_UINTPTR, ffi.from_buffer(array))) % _ALIGNMENT else array
 
 
 @lru_cache(maxsize=256)
-def _factory(present: tuple[bool, ...], outputs: int, *overwritten: tuple[int, int]) -> Any:
+def _factory(present: tuple[bool, ...], constants: int, outputs: int, *overwritten: tuple[int, int]) -> Any:
     inputs, outs = [f"x{at}" for at in range(len(present))], [f"out{at}" for at in range(outputs)]
     xs = [x for x, there in zip(inputs, present, strict=True) if there]
-    in_place = dict(overwritten)
+    fixed, in_place = [f"constant{at}" for at in range(constants)], dict(overwritten)
     ys = [inputs[in_place[at]] if at in in_place else f"y{at}" for at in range(outputs)]
+
+    pointers = [*(f"pointer({x})" if x in xs else "NULL" for x in inputs), *fixed, *(f"pointer({y})" for y in ys)]
 
     def function(name: str, parameters: list[str], prepare: list[str], finish: list[str]) -> str:
         return _LAUNCH.format(
             name=name,
             parameters=", ".join(parameters),
             prepare="\n        ".join([*(f"if {x}.base is not None: {x} = dense({x})" for x in xs), *prepare]),
-            pointers="".join(f"pointer({x}), " if x in xs or x in ys else "NULL, " for x in (*inputs, *ys)),
+            pointers="".join(f"{pointer}, " for pointer in pointers),
             dense_parameters=", ".join(f"dense({x})" if x in xs else x for x in parameters),
-            count=len(inputs) + outputs,
-            params="params" if inputs or ys else "NULL",
+            count=len(pointers),
+            params="params" if pointers else "NULL",
             finish="\n        ".join(finish),
         )
 
     fresh = [at for at in range(outputs) if at not in in_place]
-    constants = "".join(f"shape{at}, dtype{at}, " for at in range(outputs))
+    closure = ", ".join([*fixed, *(f"shape{at}, dtype{at}" for at in range(outputs))])
     run = function("run", inputs, [f"y{at} = empty(shape{at}, dtype{at})" for at in fresh], [f"return {', '.join(ys)}"])
     fill = function(
         "fill",
@@ -81,7 +101,7 @@ def _factory(present: tuple[bool, ...], outputs: int, *overwritten: tuple[int, i
         [f"y{at} = out{at} if out{at}.base is None else dense(out{at})" for at in fresh],
         [f"if {y} is not {out}: {out}[...] = {y}" for y, out in zip(ys, outs, strict=True)],
     )
-    source = f"def make(entry, extra, fail, ndims, shapes, dtypes, {constants}):{run}{fill}    return run, fill"
-    namespace = {"dense": _dense, "empty": np.empty, "pointer": ffi.from_buffer, "NULL": ffi.NULL}
+    source = f"def make(entry, extra, fail, dense, ndims, shapes, dtypes, {closure}):{run}{fill}    return run, fill"
+    namespace = {"empty": np.empty, "pointer": ffi.from_buffer, "NULL": ffi.NULL}
     exec(compile(source, "<native launch>", "exec"), namespace)
     return namespace["make"]

@@ -1,0 +1,213 @@
+// What every generated kernel starts with. It includes next to nothing, which keeps a compile short.
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline, unused))
+
+typedef union { int64_t i; double f; } Slot;  // a size, stride or constant, given at run time
+typedef int Stage(void **buffers, const Slot *slots, int64_t first, int64_t last);
+
+// ---- Threads and memory
+
+int opreg_threads;  // 0 leaves their number to OpenMP
+
+#ifdef _OPENMP
+int omp_get_max_threads(void), omp_get_num_threads(void), omp_get_thread_num(void);
+#endif
+
+// `useful` is how many threads the stage has work for.
+static __attribute__((noinline, unused)) int share(Stage *stage, void **buffers, const Slot *slots, int64_t tasks, int64_t useful) {
+#ifdef _OPENMP
+  int threads = useful < 2 ? 1 : opreg_threads ? opreg_threads : omp_get_max_threads();
+  if (threads > 1) {
+    int status = 0;
+#pragma omp parallel num_threads(threads) reduction(max : status)
+    {
+      int64_t team = omp_get_num_threads(), me = omp_get_thread_num();
+      if (team > useful) team = useful;
+      if (me < team) status = stage(buffers, slots, tasks * me / team, tasks * (me + 1) / team);
+    }
+    return status;
+  }
+#endif
+  return stage(buffers, slots, 0, tasks);
+}
+
+int madvise(void *, __SIZE_TYPE__, int);
+
+// As NumPy does, ask for huge pages: faulting in small ones would take longer than the kernel.
+INLINE char *allocate(int64_t bytes) {
+  char *memory = __builtin_malloc(bytes + 64);
+  if (memory && bytes >= 1 << 22) madvise((void *)((uintptr_t)memory & -4096), bytes, 14 /* MADV_HUGEPAGE */);
+  return memory;
+}
+
+INLINE char *aligned(char *memory) { return (char *)(((uintptr_t)memory + 63) & -64); }
+INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// ---- float16 and bfloat16. No function here branches, so that loops over them vectorise.
+
+INLINE uint32_t bits_of(float x) { union { float f; uint32_t u; } v = {x}; return v.u; }
+INLINE float float_of(uint32_t x) { union { uint32_t u; float f; } v = {x}; return v.f; }
+
+INLINE float from_bfloat16(uint16_t h) { return float_of((uint32_t)h << 16); }
+
+INLINE uint16_t to_bfloat16(float x) {
+  uint32_t u = bits_of(x);
+  return (x != x ? u | 0x400000 : u + 0x7fff + (u >> 16 & 1)) >> 16;
+}
+
+INLINE float from_float16(uint16_t h) {
+  int32_t wide = (int16_t)h, rest = (wide & 0x7fff) << 13;
+  float normal = float_of(rest + (rest >= 0x7c00 << 13 ? 224 << 23 : 112 << 23));
+  float tiny = float_of(rest + (113 << 23)) - 0x1p-14f;
+  return float_of(bits_of(rest < 0x400 << 13 ? tiny : normal) | (wide & 0x80000000));
+}
+
+INLINE uint16_t to_float16(float x) {
+  float size = __builtin_fabsf(x);
+  size = size < 65536.0f ? size : 65536.0f;
+  // Adding a power of two that is 2^13 times as large makes the hardware round to 10 bits.
+  int32_t exponent = bits_of(size) & 0x7f800000;
+  exponent = exponent > 113 << 23 ? exponent : 113 << 23;
+  uint32_t shifter = exponent + (13 << 23);
+  uint32_t h = bits_of(size + float_of(shifter)) - shifter + ((exponent >> 13) - (113 << 10));
+  return (x != x ? 0x7e00 : h) | (bits_of(x) >> 16 & 0x8000);
+}
+
+// ---- Division as NumPy has it: towards minus infinity, and with no trap.
+
+INLINE int64_t floor_divide_int(int64_t a, int64_t b) {
+  return b == 0 ? 0 : b == -1 ? -a : a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+INLINE int64_t fmod_int(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+INLINE int64_t remainder_int(int64_t a, int64_t b) {
+  int64_t rest = fmod_int(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+INLINE uint64_t power_int(uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
+  return result;
+}
+
+#define FLOAT_DIVISION(T, f)                                                                 \
+  INLINE T remainder_##T(T a, T b) {                                                         \
+    T rest = __builtin_fmod##f(a, b);                                                        \
+    return rest == 0 ? __builtin_copysign##f(0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
+  }                                                                                          \
+  INLINE T floor_divide_##T(T a, T b) {                                                      \
+    T rest = __builtin_fmod##f(a, b);                                                        \
+    T exact = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));                         \
+    T whole = __builtin_floor##f(exact);                                                     \
+    return b == 0 ? a / b : exact == 0 ? __builtin_copysign##f(0, a / b) : whole + (exact - whole > (T)0.5); \
+  }
+FLOAT_DIVISION(float, f)
+FLOAT_DIVISION(double, )
+
+// ---- float32 maths, within 3 ulp. The polynomials are minimax fits over each reduced range.
+
+#if defined __FMA__ || defined __FP_FAST_FMAF || defined __aarch64__
+#define MAD __builtin_fmaf
+#else
+#define MAD(a, b, c) ((a) * (b) + (c))
+#endif
+#define ROUNDER 0x1.8p23f  // adding it leaves the nearest whole number in the low bits
+
+INLINE float exp_float(float x) {
+  float limited = 89.0f < x ? 89.0f : x;
+  float shifted = MAD(limited, 1.44269504f, ROUNDER), n = shifted - ROUNDER;
+  float r = MAD(n, 2.12194440e-4f, MAD(n, -0.693359375f, limited));
+  float q = MAD(MAD(MAD(MAD(0.001381988f, r, 0.008368689f), r, 0.041668277f), r, 0.16666521f), r, 0.49999994f);
+  float near_one = MAD(MAD(q, r, 1.0f), r, 1.0f);
+  // 2^n in two steps, so that results overflow and turn subnormal where they should.
+  int32_t whole = bits_of(shifted) << 22, half = whole & 0xff800000;
+  float result = float_of(bits_of(near_one) + half) * float_of((uint32_t)whole * 2 - half + 0x3f800000);
+  return x >= -104.0f ? result : x < 0 ? 0.0f : x;
+}
+
+// 2^y - 1, for y from -126 to 127.
+INLINE float exp2_minus_one(float y) {
+  float shifted = y + (ROUNDER + 127), r = y - (shifted - (ROUNDER + 127));
+  float q = MAD(MAD(MAD(0.00015382934f, r, 0.0013387384f), r, 0.009618309f), r, 0.055503674f);
+  float scale = float_of(bits_of(shifted) << 23);
+  return MAD(MAD(MAD(q, r, 0.24022649f), r, 0.6931472f), r * scale, scale - 1.0f);
+}
+
+INLINE float tanh_float(float x) {
+  float size = __builtin_fabsf(x);
+  float grown = exp2_minus_one((10.0f < size ? 10.0f : size) * 2.88539008f);
+  return __builtin_copysignf(grown / (grown + 2.0f), x);
+}
+
+// erfc(a) is 2^(a * q(a)).
+INLINE float erf_float(float x) {
+  float a = __builtin_fabsf(x);
+  a = 4.0f < a ? 4.0f : a;
+  float q = MAD(MAD(MAD(-5.9746493e-05f, a, 0.000557304f), a, -0.0018280413f), a, -0.00026525822f);
+  q = MAD(MAD(MAD(MAD(q, a, 0.027852288f), a, -0.14832158f), a, -0.9184447f), a, -1.627907f);
+  return __builtin_copysignf(exp2_minus_one(a * q), x);
+}
+
+INLINE float log_float(float x) {
+  int tiny = x < 0x1p-126f;
+  int32_t from_root = bits_of(x * (tiny ? 0x1p24f : 1.0f)) - 0x3f3504f3;  // the bits of sqrt(1/2)
+  float n = (float)(from_root >> 23) - (tiny ? 24.0f : 0.0f);
+  float f = float_of((from_root & 0x7fffff) + 0x3f3504f3) - 1.0f;
+  float q = MAD(MAD(MAD(0.08740575f, f, -0.14309925f), f, 0.14916778f), f, -0.16570026f);
+  q = MAD(MAD(MAD(MAD(q, f, 0.19962156f), f, -0.25001785f), f, 0.33333948f), f, -0.4999999f);
+  float result = MAD(n, 0.693147181f, MAD(q * f, f, f));
+  result = x < __builtin_inff() ? result : x;
+  result = x == 0 ? -__builtin_inff() : result;
+  return x < 0 ? __builtin_nanf("") : result;
+}
+
+INLINE float log1p_float(float x) {
+  float sum = 1.0f + x, lost = (x - (sum - 1.0f)) / sum;
+  float result = log_float(sum) + (lost == lost ? lost : 0.0f);
+  return x == 0 ? x : result;
+}
+
+// ---- The rest comes from libm. gcc calls glibc's vector forms where they exist, given VECTOR_MATHS.
+
+#if defined VECTOR_MATHS && defined __x86_64__ && !defined __clang__ && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
+#define FROM_LIBM __attribute__((simd("notinbranch"), const))
+#else
+#define FROM_LIBM __attribute__((const))
+#endif
+
+// ---- tile[row * TILE + column] = source[row + column * stride], by way of 8 x 8 blocks in registers
+
+#if defined __clang__ || __GNUC__ >= 12
+#define PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PICK(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
+#endif
+#define MIX(to, from, a, b, first, second) \
+  to[a] = PICK(from[a], from[b], first), to[b] = PICK(from[a], from[b], second)
+#define PAIRS_LOW 0, 8, 1, 9, 4, 12, 5, 13
+#define PAIRS_HIGH 2, 10, 3, 11, 6, 14, 7, 15
+#define QUADS_LOW 0, 1, 8, 9, 4, 5, 12, 13
+#define QUADS_HIGH 2, 3, 10, 11, 6, 7, 14, 15
+#define HALVES_LOW 0, 1, 2, 3, 8, 9, 10, 11
+#define HALVES_HIGH 4, 5, 6, 7, 12, 13, 14, 15
+
+#define TRANSPOSE(bits)                                                                                          \
+  static __attribute__((noinline)) void transpose##bits(void *to, const void *from, int64_t stride, int64_t rows, \
+                                                        int64_t columns) {                                       \
+    typedef uint##bits##_t __attribute__((may_alias)) T;                                                         \
+    typedef uint##bits##_t __attribute__((vector_size(bits), aligned(1), may_alias)) Eight;                      \
+    T *tile = to;                                                                                                \
+    const T *source = from;                                                                                      \
+    for (int64_t column = 0; column < (columns & -8); column += 8)                                               \
+      for (int64_t row = 0; row < (rows & -8); row += 8) {                                                       \
+        Eight a[8], b[8];                                                                                        \
+        for (int i = 0; i < 8; ++i) a[i] = *(const Eight *)(source + row + (column + i) * stride);               \
+        for (int i = 0; i < 8; i += 2) MIX(b, a, i, i + 1, PAIRS_LOW, PAIRS_HIGH);                               \
+        for (int i = 0; i < 4; ++i) MIX(a, b, i + (i & 2), i + (i & 2) + 2, QUADS_LOW, QUADS_HIGH);              \
+        for (int i = 0; i < 4; ++i) MIX(b, a, i, i + 4, HALVES_LOW, HALVES_HIGH);                                \
+        for (int i = 0; i < 8; ++i) *(Eight *)(tile + (row + i) * TILE + column) = b[(i & 4) | (i & 1) << 1 | (i & 2) >> 1]; \
+      }                                                                                                          \
+    for (int64_t column = 0; column < columns; ++column)                                                         \
+      for (int64_t row = column < (columns & -8) ? rows & -8 : 0; row < rows; ++row)                             \
+        tile[row * TILE + column] = source[row + column * stride];                                               \
+  }

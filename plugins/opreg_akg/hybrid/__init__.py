@@ -1,0 +1,1 @@
+"""The front end for MindSpore's hybrid loop DSL."""

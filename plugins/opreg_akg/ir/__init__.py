@@ -1,0 +1,1 @@
+"""The typed IR, at two levels: a graph of whole tensors, and loops over scalars."""

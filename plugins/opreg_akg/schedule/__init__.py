@@ -1,0 +1,1 @@
+"""From a graph to loops: what is fused with what, and in which order each loop runs."""

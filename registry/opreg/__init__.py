@@ -13,6 +13,7 @@ from opreg.errors import (
     CacheError,
     DefinitionError,
     DtypeError,
+    FlawWarning,
     InferError,
     KernelError,
     Location,
@@ -30,6 +31,7 @@ from opreg.op import Op
 from opreg.plugins.api import API_VERSION, Backend, Kernel, Option, Pack, Refusal, Request
 from opreg.plugins.functions import existing_file, load_function
 from opreg.plugins.hooks import hookimpl
+from opreg.reading.source import Document, Source
 from opreg.registry import Registry
 from opreg.shapes.dims import Dim
 from opreg.stages.memory import check_fits_in_memory
@@ -54,7 +56,9 @@ __all__ = [
     "Choice",
     "DefinitionError",
     "Dim",
+    "Document",
     "DtypeError",
+    "FlawWarning",
     "FunctionRef",
     "Impl",
     "InferError",
@@ -74,6 +78,7 @@ __all__ = [
     "Rejection",
     "Request",
     "SelectionError",
+    "Source",
     "TensorSpec",
     "Timings",
     "UnknownOpError",

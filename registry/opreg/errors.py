@@ -40,6 +40,10 @@ class DefinitionError(OpregError):
         return "\n".join(map(str, self.mistakes))
 
 
+class FlawWarning(UserWarning):
+    """Files in another format have flaws. What was sound in them is loaded; `Registry.flaws` has the list."""
+
+
 class UnknownOpError(OpregError, KeyError):
     """No op has this name, or several do."""
 

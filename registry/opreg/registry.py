@@ -4,20 +4,34 @@ import inspect
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from opreg.catalog import Catalog
 from opreg.check import check_op
-from opreg.errors import ArgumentError, DefinitionError, Location, Mistake, PluginError, blame, brief, suggest
+from opreg.errors import (
+    ArgumentError,
+    DefinitionError,
+    FlawWarning,
+    Location,
+    Mistake,
+    PluginError,
+    blame,
+    brief,
+    suggest,
+)
 from opreg.model.definition import USER, OpDef
 from opreg.model.dtypes import dtype_name
 from opreg.model.formats import format_name
 from opreg.op import Op, Registration
+from opreg.plugins.formats import read_foreign
 from opreg.plugins.loader import KINDS, Plugin, Plugins
 from opreg.query import Query
+from opreg.reading.files import Reading
 from opreg.reading.nodes import Mistakes, Node
 from opreg.reading.ops import OP_KEYS, Extension, read_document, read_name
 from opreg.stages.arguments import Narrowing
@@ -42,6 +56,8 @@ class Registry:
     """
 
     def __init__(self, *, packs: bool = True, backends: Iterable[object] = ()) -> None:
+        self.flaws: list[Mistake] = []  # in the files of other formats that were loaded
+        self.passed_over: list[str] = []  # the files in loaded folders that hold no definitions
         self._clock = Clock()
         self._plugins = Plugins(self._clock)
         self._catalog = Catalog()
@@ -55,9 +71,13 @@ class Registry:
 
     def load(self, path: StrPath, *more: StrPath, namespace: str | None = None) -> list[str]:
         """Loads files or folders, and returns the names of their ops. If any has a mistake, nothing changes."""
-        mistakes: Mistakes = []
         with self._clock.stage("load"):
-            ops = self._add(self._read([path, *more], namespace, mistakes), namespace, mistakes)
+            reading = self._read([path, *more], namespace)
+            ops = self._add([parsed.definition for parsed in reading.parsed], namespace, reading.mistakes)
+        self.flaws += reading.flaws
+        self.passed_over += reading.passed_over
+        if reading.flaws:
+            warnings.warn("\n".join(map(str, reading.flaws)), FlawWarning, stacklevel=2)
         return [op.label for op in ops]
 
     def op(self, name: str | None = None, /, **keys: Any) -> Callable[[Callable[..., Any]], Op]:
@@ -167,15 +187,15 @@ class Registry:
 
     def check(self, path: StrPath, *more: StrPath) -> Findings:
         """Every mistake in these files, backend options included. It loads nothing, and runs none of their code."""
-        mistakes: Mistakes = []
         notes: list[Mistake] = []
-        documents = self._read([path, *more], None, mistakes)
+        reading = self._read([path, *more], None)
+        documents, mistakes = [parsed.definition for parsed in reading.parsed], reading.mistakes
         with self._lock:
             self._load_packs()
             with self._catalog.staged(documents, None, mistakes) as ops:
                 checked = {document.location.file for document in documents}
                 found = [mistake for op in ops for mistake in check_op(op, self._plugins, notes)]
-        mistakes += [mistake for mistake in found if mistake.location.file in checked]
+        mistakes += reading.flaws + [mistake for mistake in found if mistake.location.file in checked]
         return Findings([op.label for op in ops], DefinitionError(mistakes).mistakes, tuple(notes))
 
     def plugins(self) -> list[Plugin]:
@@ -198,12 +218,13 @@ class Registry:
         finally:
             self._clock.timings = outer
 
-    def _read(self, paths: list[StrPath], namespace: str | None, mistakes: Mistakes) -> list[OpDef | Extension]:
-        from opreg.reading.files import read_path  # ops that are defined in Python need no YAML
-
+    def _read(self, paths: list[StrPath], namespace: str | None) -> Reading:
+        reading = Reading(namespace, partial(read_foreign, self._plugins))
         if namespace is not None:
-            read_name(Node.at(Location(os.fspath(paths[0])), namespace, mistakes), "a namespace")
-        return [document for path in paths for document in read_path(Path(path), namespace, mistakes)]
+            read_name(Node.at(Location(os.fspath(paths[0])), namespace, reading.mistakes), "a namespace")
+        for path in paths:
+            reading.read(str(Path(path)))
+        return reading
 
     def _register(self, document: Any, place: Location) -> Op:
         mistakes: Mistakes = []

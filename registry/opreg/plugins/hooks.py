@@ -8,6 +8,7 @@ import pluggy
 
 from opreg.model.definition import OpDef
 from opreg.plugins.api import Backend, Kernel, Pack, Refusal, Request
+from opreg.reading.source import Document, Source
 
 hookimpl = pluggy.HookimplMarker("opreg")
 _hookspec = pluggy.HookspecMarker("opreg")(firstresult=True)
@@ -50,6 +51,14 @@ def opreg_pack() -> Pack | None:
 
 
 # Entry-point group opreg.formats
+
+
+@_hookspec
+def opreg_read(source: Source) -> Sequence[Mapping[str, Any] | Document] | None:
+    """The definitions in a file that is not our YAML, as documents in our YAML's keys; None if it is not this plugin's.
+
+    It is asked about every such file, named or in a folder. `source.flaw(message, line)` reports what is wrong.
+    """
 
 
 @_hookspec

@@ -1,61 +1,125 @@
-"""Finds definition files, and reads their documents."""
+"""Finds the files under a path, and has each one read: by us if it is our YAML, else by a format plugin."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from opreg.errors import Location, Mistake, suggest
-from opreg.model.definition import OpDef
-from opreg.reading.nodes import Mistakes
-from opreg.reading.ops import Extension, read_document
-from opreg.reading.yaml import read_documents
+from attrs import define, field
 
-MAX_FILE_BYTES = 32 * 2**20
-SUFFIXES = (".yaml", ".yml")
+from opreg.errors import DefinitionError, Location, Mistake
+from opreg.reading.nodes import Mistakes, Node
+from opreg.reading.ops import Definition, read_document
+from opreg.reading.source import Document, Source, unreadable
 
+ForeignReader = Callable[[Source], list[Document] | None]
 
-def read_path(path: Path, namespace: str | None, mistakes: Mistakes) -> list[OpDef | Extension]:
-    """All the documents of a file, or of the YAML files in and below a folder."""
-    noted = len(mistakes)
-    documents: list[OpDef | Extension] = []
-    for file, folder in _files(path, mistakes):
-        for node in read_documents(_read(file, mistakes), file, mistakes):
-            if document := read_document(node, folder, namespace):
-                documents.append(document)
-    if not documents and len(mistakes) == noted:
-        mistakes.append(Mistake(Location(str(path)), "there are no op definitions here"))
-    return documents
+_YAML = (".yaml", ".yml")
+_OUR_KEYS = {"op", "inputs", "outputs", "impls"}
+_OUR_LINE = re.compile(r"^\{?\s?op\s*:", re.MULTILINE | re.IGNORECASE)
 
 
-def _files(path: Path, mistakes: Mistakes) -> Iterator[tuple[str, Path]]:
-    """Each file as the user would name it, with the real folder that its relative paths start from."""
+class Parsed(NamedTuple):
+    """A definition, with the data that it was read from."""
+
+    definition: Definition
+    node: Node
+    folder: Path
+
+
+@define
+class Reading:
+    """What a load has found. A mistake in our own YAML stops it; a flaw in another format's file does not."""
+
+    namespace: str | None
+    read_foreign: ForeignReader
+    parsed: list[Parsed] = field(factory=list)
+    mistakes: Mistakes = field(factory=list)
+    flaws: Mistakes = field(factory=list)
+    passed_over: list[str] = field(factory=list)
+
+    def read(self, path: str | Source) -> None:
+        """Reads a file, or the files in and below a folder."""
+        before, flaws_before = (len(self.parsed), len(self.mistakes)), len(self.flaws)
+        for source in [path] if isinstance(path, Source) else sources(path, self.mistakes):
+            try:
+                self._read_source(source)
+            except DefinitionError as error:
+                (self.mistakes if source.named or source.suffix in _YAML else self.flaws).extend(error.mistakes)
+        if before == (len(self.parsed), len(self.mistakes)):
+            place = Location(path.file if isinstance(path, Source) else path)
+            self.mistakes += self.flaws[flaws_before:] or [Mistake(place, "there are no op definitions here")]
+            del self.flaws[flaws_before:]
+
+    def _read_source(self, source: Source) -> None:
+        is_yaml = source.suffix in _YAML
+        nodes = source.yaml() if is_yaml else []
+        mistakes = source.yaml_mistakes
+        if not (is_yaml and _is_ours(source, nodes, {"op"})):
+            if (documents := self.read_foreign(source)) is not None:
+                self._take_foreign(source, documents)
+                return
+            self.flaws += source.flaws
+            if source.named and not is_yaml:
+                nodes, mistakes = source.yaml(), source.yaml_mistakes
+            if not (is_yaml and source.named) and not _is_ours(source, nodes, _OUR_KEYS):
+                self.passed_over.append(source.file)
+                return
+        self.mistakes += mistakes
+        for node in nodes:
+            node.mistakes = self.mistakes
+            if definition := read_document(node, source.folder, self.namespace):
+                self.parsed.append(Parsed(definition, node, source.folder))
+
+    def _take_foreign(self, source: Source, documents: list[Document]) -> None:
+        self.flaws += source.flaws
+        if not documents and not source.flaws:
+            self.passed_over.append(source.file)
+        for data, line in documents:
+            mistakes: Mistakes = []
+            node = Node.at(Location(source.file, line), data, mistakes)
+            definition = read_document(node, source.folder, self.namespace)
+            self.flaws += [flaw._replace(message=f"{flaw.message}; the record is left out") for flaw in mistakes]
+            if definition and not mistakes:
+                node.mistakes = self.mistakes
+                self.parsed.append(Parsed(definition, node, source.folder))
+
+
+def _is_ours(source: Source, nodes: list[Node], keys: set[str]) -> bool:
+    for node in nodes:
+        if node.is_mapping and any(key.lower() in keys for key in node.value):
+            return True
+    return bool(source.yaml_mistakes and _OUR_LINE.search(source.text))
+
+
+def walk(path: str, mistakes: Mistakes) -> Iterator[os.DirEntry[str]]:
+    """The files in and below a folder, in order. Hidden ones, and links to folders, are not followed."""
+    pending = [path]
+    while pending:
+        try:
+            with os.scandir(pending.pop()) as listing:
+                entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
+        except OSError as error:
+            mistakes.append(unreadable(error))
+            continue
+        pending += [entry.path for entry in reversed(entries) if entry.is_dir(follow_symlinks=False)]
+        yield from (entry for entry in entries if _is_file(entry))
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    """A broken link is still a file that someone meant to be read; a pipe or a device is not."""
+    return os.path.isfile(entry) or not os.path.exists(entry) if entry.is_symlink() else entry.is_file()
+
+
+def sources(path: str, mistakes: Mistakes) -> Iterator[Source]:
     if not os.path.isdir(path):
-        yield str(path), Path(os.path.realpath(path)).parent
+        real = Path(os.path.realpath(path))
+        yield Source(path, real.parent, real.name, named=True)
         return
-    for parent, folders, names in os.walk(path, onerror=lambda error: mistakes.append(_unreadable(error))):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        folder = Path(parent).resolve()
-        for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                file = os.path.join(parent, name)
-                yield file, Path(os.path.realpath(file)).parent if os.path.islink(file) else folder
-
-
-def _read(file: str, mistakes: Mistakes) -> bytes:
-    try:
-        with open(file, "rb") as stream:
-            # A pipe states no size, so the limit is also on what is read.
-            data = stream.read(min(os.fstat(stream.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
-    except OSError as error:
-        mistakes.append(_unreadable(error))
-        return b""
-    if len(data) > MAX_FILE_BYTES:
-        mistakes.append(Mistake(Location(file), f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"))
-        return b""
-    return data
-
-
-def _unreadable(error: OSError) -> Mistake:
-    path = Path(error.filename)
-    beside = [str(file) for file in path.parent.glob("*.y*ml")] if isinstance(error, FileNotFoundError) else []
-    return Mistake(Location(str(path)), f"cannot read it: {error.strerror}{suggest(path, beside)}")
+    folders: dict[str, Path] = {}
+    for entry in walk(path, mistakes):
+        parent, name = os.path.split(os.path.realpath(entry) if entry.is_symlink() else entry.path)
+        if parent not in folders:
+            folders[parent] = Path(parent).resolve()
+        yield Source(entry.path, folders[parent], name, named=False)

@@ -28,7 +28,10 @@ class Extension(NamedTuple):
     location: Location
 
 
-def read_document(node: Node, folder: Path, namespace: str | None) -> OpDef | Extension | None:
+Definition = OpDef | Extension
+
+
+def read_document(node: Node, folder: Path, namespace: str | None) -> Definition | None:
     """`namespace` is the caller's, which wins over the document's. A result may be partial if mistakes were noted."""
     fields = node.fields("an op", OP_KEYS)
     if "op" not in fields:

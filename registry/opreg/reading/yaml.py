@@ -28,11 +28,11 @@ _NUMBER = re.compile(
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
-def read_documents(data: bytes, file: str, mistakes: Mistakes) -> list[Node]:
+def read_documents(data: bytes, file: str, mistakes: Mistakes, *, last_key_wins: bool = False) -> list[Node]:
     """The documents that are not empty. Broken syntax ends the file; what came before it is still returned."""
     documents: list[Node] = []
     parser = yaml.CBaseLoader(data)
-    builder = _Builder(parser, file, mistakes)
+    builder = _Builder(parser, file, mistakes, last_key_wins)
     try:
         while (event := builder.next_event()) is not None:
             if isinstance(event, yaml.NodeEvent):
@@ -75,9 +75,9 @@ def _scalar(text: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, parser: Any, file: str, mistakes: Mistakes) -> None:
+    def __init__(self, parser: Any, file: str, mistakes: Mistakes, last_key_wins: bool) -> None:
         self.next_event = parser.get_event
-        self.file, self.mistakes = file, mistakes
+        self.file, self.mistakes, self.last_key_wins = file, mistakes, last_key_wins
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, nodes, depth
         self.aliased = 0
 
@@ -124,6 +124,8 @@ class _Builder:
                 self._note(
                     key, f"{brief(name)} is given twice; the first is on line {marks[name][0].start_mark.line + 1}"
                 )
+                if self.last_key_wins:
+                    mapping[name], marks[name] = value, (key, event)
             else:
                 mapping[name], marks[name] = value, (key, event)
         return _merge(mapping, merged) if merged else mapping

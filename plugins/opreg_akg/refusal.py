@@ -11,8 +11,7 @@ class Refused(BaseException):
         self.code, self.reason, self.place = code, reason, place
 
     def __str__(self) -> str:
-        place = self.place or users_line(self)
-        return f"{place}: {self.reason}" if place else self.reason
+        return f"{self.place}: {self.reason}" if self.place else self.reason
 
 
 def users_line(error: BaseException) -> str | None:

@@ -10,11 +10,12 @@ import numpy as np
 
 import opreg
 from opreg_akg import threads
-from opreg_akg.codegen.emit import ENTRY, OUT_OF_MEMORY, Module, emit
+from opreg_akg.codegen.emit import ENTRY, Module, emit
 from opreg_akg.ir.graph import Graph, Node, describe
 from opreg_akg.ir.loops import Buffer, MatMul
 from opreg_akg.ir.scalar import Expr
 from opreg_akg.schedule.fusion import schedule
+from opreg_akg.tracing.trace import Trace
 from opreg_aot.abi import KERNEL, Tables, ffi
 from opreg_aot.compiler import Job, compile_library
 from opreg_aot.launcher import Entry, Launch, native_kernel
@@ -32,8 +33,8 @@ _FASTER = (  # the first that the compiler takes
 _MAX_FORMS = 256  # graphs remembered per implementation
 
 
-def job_for(label: str, source: str) -> Job:
-    return Job(label, generated={"kernel.c": source}, flags=_FLAGS, alternatives=_FASTER)
+def job_for(label: str, source: bytes) -> Job:
+    return Job(label, generated={"kernel.c": source.decode()}, flags=_FLAGS, alternatives=_FASTER)
 
 
 class _Compiled(NamedTuple):
@@ -50,9 +51,9 @@ class Compiler:
         self._forms: dict[Hashable, _Compiled] = {}
         self._library = lru_cache(_MAX_FORMS)(self._compile)
 
-    def kernel(self, graph: Graph) -> opreg.Kernel:
-        nodes = graph.nodes()
-        positions = {node: at for at, node in enumerate(nodes)}
+    def kernel(self, trace: Trace, inputs: Sequence[opreg.TensorSpec | None]) -> opreg.Kernel:
+        graph = trace.graph
+        positions = {node: at for at, node in enumerate(graph.nodes)}
         form = _form(graph, positions)
         compiled = self._forms.get(form)
         if compiled is None:
@@ -60,9 +61,9 @@ class Compiler:
             if len(self._forms) >= _MAX_FORMS:
                 self._forms.clear()
             compiled = self._forms[form] = _Compiled(module, self._library(module.source), positions)
-        return _bind(compiled, graph, lambda node: nodes[compiled.positions[node]].data)
+        return _bind(compiled, trace, inputs)
 
-    def _compile(self, source: str) -> Library:
+    def _compile(self, source: bytes) -> Library:
         library = compile_library(job_for(self._label, source), Library)
         threads.adopt(library.require("opreg_threads", library.path))
         return library
@@ -77,49 +78,64 @@ def _form(graph: Graph, positions: dict[Node, int]) -> Hashable:
     return *map(key, positions), *inputs, *[positions[node] for node in graph.outputs], *graph.overwrites.items()
 
 
-def _bind(compiled: _Compiled, graph: Graph, constant: Callable[[Node], Any]) -> opreg.Kernel:
-    module, library, _ = compiled
-    slots = b"".join(_pack(slot, constant(slot.data) if isinstance(slot.data, Node) else slot.data) for slot in module.slots)
-    arrays = [np.frombuffer(slots or bytes(8), np.int64).copy()]
-    arrays += [constant(buffer.data) if buffer.kind == "array" else None for buffer in module.extras]
-    inputs = [node and opreg.TensorSpec(node.dtype, node.shape) for node in graph.inputs]
-    outputs = [opreg.TensorSpec(node.dtype, node.shape) for node in graph.outputs]
-    extras = [opreg.TensorSpec("int64", arrays[0].shape), *(opreg.TensorSpec(b.dtype, [b.size]) for b in module.extras)]
-    tables = Tables([*inputs, *extras, *outputs])
-    artifacts = {"graph.txt": describe(graph).encode(), "kernel.c": module.source.encode(), "kernel.so": library.image, "slots.bin": slots}
+def _bind(compiled: _Compiled, trace: Trace, inputs: Sequence[Any]) -> opreg.Kernel:
+    (module, library, positions), graph = compiled, trace.graph
+
+    def constant(data: Any) -> Any:
+        return graph.nodes[positions[data]].data if isinstance(data, Node) else data
 
     def fail(status: int) -> Exception:
-        return opreg.KernelError("out of memory" if status == OUT_OF_MEMORY else module.failures[status - OUT_OF_MEMORY - 1])
+        return opreg.KernelError(module.failures[status - 1])
 
-    def entry(name: str) -> Any:
-        return ffi.cast(KERNEL, library.require(name, library.path))
+    slots = b"".join([_pack(slot, constant(slot.data)) for slot in module.slots]) or bytes(8)
+    extras = [opreg.TensorSpec(buffer.dtype, [buffer.size]) for buffer in module.extras]
+    outputs = trace.outputs + [inputs[at] for at in trace.updates]
+    opreg.check_fits_in_memory("the kernel", [*extras, opreg.TensorSpec("uint8", [module.scratch_bytes])])
+    tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
+    constants = [np.frombuffer(slots, np.int64).copy(), *(constant(buffer.data) for buffer in module.extras)]
+    steps = [ffi.cast(KERNEL, library.find(step)) if isinstance(step, str) else step for step in module.steps]
+    entry = steps[0] if module.steps == [ENTRY] else _in_steps(steps, module.extras, len(inputs))
+    artifacts = {
+        "graph.txt": describe(graph).encode(),
+        "kernel.c": module.source,
+        "kernel.so": library.image,
+        "slots.bin": slots,
+    }
+    launch = Launch(inputs, outputs, graph.overwrites, tables, constants, aligned=False)
+    kernel = native_kernel(Entry(entry, ffi.NULL, fail), launch, artifacts)
+    if not trace.updates:
+        return kernel
 
-    if module.steps == [ENTRY]:
-        launch = Launch(inputs, outputs, graph.overwrites, tables, arrays, aligned=False)
-        return native_kernel(Entry(entry(ENTRY), ffi.NULL, fail), launch, artifacts)
-    steps = [entry(step) if isinstance(step, str) else step for step in module.steps]
-    temporaries = [(at, b.size, opreg.numpy_dtype(b.dtype)) for at, b in enumerate(module.extras, len(inputs) + 2) if b.kind == "temporary"]
-    places = {buffer: at for at, buffer in enumerate(module.extras, len(inputs) + 2)}
+    def run(*arrays: Any) -> Any:
+        results = kernel.run(*arrays)
+        return tuple(results[: len(trace.outputs)]) if trace.outputs else None
 
-    def run_steps(count: int, params: Sequence[Any], *rest: Any) -> int:
-        """Has the AOT signature, so the launcher serves it as it does a native kernel."""
-        pointers = [None, *params]  # counted from 1
+    return opreg.Kernel(run, artifacts, updates=trace.updates)
+
+
+def _in_steps(steps: Sequence[Any], extras: Sequence[Buffer], inputs: int) -> Callable[..., int]:
+    """Native steps with matrix products between them, as one function that has the AOT signature."""
+    places = {buffer: inputs + 1 + at for at, buffer in enumerate(extras)}
+    temporaries = [(at, b.size, opreg.numpy_dtype(b.dtype)) for b, at in places.items() if b.kind == "temporary"]
+
+    def entry(count: int, params: Sequence[Any], *tables: Any) -> int:
+        pointers = list(params)
         for at, size, dtype in temporaries:
             pointers[at] = ffi.from_buffer(np.empty(size, dtype))
 
         def array(buffer: Buffer, shape: tuple[int, ...]) -> Any:
-            at = places.get(buffer) or 1 + buffer.data + (count - len(outputs) if buffer.kind == "output" else 0)
+            at = places.get(buffer) or buffer.data + (inputs + 1 + len(extras) if buffer.kind == "output" else 0)
             return np.ndarray(shape, buffer.dtype, ffi.buffer(pointers[at]))
 
         for step in steps:
             if isinstance(step, MatMul):
                 a, b = (array(buffer, shape).transpose(order) for buffer, shape, order in step.operands)
                 np.matmul(a, b, out=array(step.result, step.shape))
-            elif status := step(count, pointers[1:], *rest):
+            elif status := step(count, pointers, *tables):
                 return int(status)
         return 0
 
-    return native_kernel(Entry(run_steps, ffi.NULL, fail), Launch(inputs, outputs, graph.overwrites, tables, arrays, aligned=False), artifacts)
+    return entry
 
 
 def _pack(slot: Expr, value: Any) -> bytes:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from pathlib import Path
 
 import opreg
@@ -43,6 +44,7 @@ def _after_fork() -> None:
     _apply(_settings)
 
 
-os.register_at_fork(after_in_child=_after_fork)
-if int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC:
-    _after_fork()  # the fork came before this import, and the parent may have used OpenMP through torch
+if sys.platform == "linux":
+    os.register_at_fork(after_in_child=_after_fork)
+    if int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC:
+        _after_fork()  # the fork came before this import, and the parent may have used OpenMP through torch

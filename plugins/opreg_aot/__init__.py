@@ -1,6 +1,7 @@
 """The AOT backend: C and C++ sources and libraries on MindSpore's custom-operator ABI.
 
-A backend that generates native code builds it with `compiler.compile_library` and runs it with `launcher.native_kernel`.
+A backend that generates native code builds it with `compiler.compile_library`,
+and runs it with `launcher.native_kernel`.
 """
 
 from pathlib import Path

@@ -171,7 +171,7 @@ class Op:
             pipeline = self._pipeline()
             if self._dispatcher is None:
                 build = partial(pipeline.build, narrowing=self._narrowing)
-                self._dispatcher = Dispatcher(pipeline, pipeline.binder, build, install)
+                self._dispatcher = Dispatcher(pipeline, self._narrowing, pipeline.binder, build, install)
                 self._dispatcher.cool()
             dispatcher = self._dispatcher
         return dispatcher.call(*inputs, **keywords)

@@ -274,7 +274,10 @@ class Registry:
 
     def _announce(self, qualified_name: str, op: OpDef | None) -> None:
         if registration := self._registrations.get(qualified_name):
+            was_inlined = registration.pipeline and registration.pipeline.is_inlined
             registration.update(op)
+            for other in self._registrations.values() if was_inlined else ():
+                other.update(other.pipeline.op if other.pipeline else None)
 
 
 def _caller() -> Location:

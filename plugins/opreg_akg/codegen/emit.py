@@ -15,8 +15,8 @@ from opreg_akg.ir.scalar import Expr, param
 from opreg_akg.schedule.lanes import LANES
 
 ENTRY = "Kernel"
-OUT_OF_MEMORY = 1  # the statuses after it are the program's own failures
 
+_AOT_PARAMETERS = "int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *stream, void *extra"
 _WORK_PER_THREAD = 200_000  # scalar operations; less than that takes about as long as waking a thread
 _WORK_PER_THREAD_BESIDE_BLAS = 30_000_000  # its threads and OpenMP's each spin for a while, in each other's way
 
@@ -24,11 +24,12 @@ _WORK_PER_THREAD_BESIDE_BLAS = 30_000_000  # its threads and OpenMP's each spin 
 class Module(NamedTuple):
     """Each entry has the AOT signature. Its params are the inputs, the slots, `extras`, then the outputs."""
 
-    source: str
+    source: bytes
     steps: list[str | MatMul]  # an entry's name, or a product for BLAS
     slots: list[Expr]
     extras: list[Buffer]  # the constant arrays; and if there are several steps, the temporaries
-    failures: list[str]
+    failures: list[str]  # by status, from 1
+    scratch_bytes: int  # that it allocates itself
 
 
 def emit(program: Program, inputs: int) -> Module:
@@ -55,7 +56,7 @@ class _Emitter:
         self._has_blas = any(isinstance(step, MatMul) for step in program.steps)
         self._slots: list[Expr] = []
         self._buffers: dict[Buffer, int] = {}
-        self._failures: list[str] = []
+        self._failures = ["out of memory"]
         self._declarations: dict[str, None] = {}
         self._names: dict[Expr | Buffer, str] = {}  # within one stage
         self._heap: list[Buffer] = []
@@ -65,7 +66,9 @@ class _Emitter:
         functions: list[str] = []
         steps: list[str | MatMul] = []
         entries: dict[str, list[str]] = {}
-        for is_blas, run in itertools.groupby(self._program.steps or [Stage([])], lambda step: isinstance(step, MatMul)):
+        for is_blas, run in itertools.groupby(
+            self._program.steps or [Stage([])], lambda step: isinstance(step, MatMul)
+        ):
             if not is_blas:
                 steps.append(name := ENTRY + (str(len(entries) + 1) if entries else ""))
                 entries[name] = []
@@ -81,7 +84,8 @@ class _Emitter:
         extras = [buffer for buffer in self._buffers if buffer.kind in passed]
         functions += [self._entry(name, calls, extras) for name, calls in entries.items()]
         source = "\n".join([_prelude(), "// ---- This kernel", "", *self._declarations, "", *functions])
-        return Module(source, steps, self._slots, extras, self._failures)
+        scratch = sum(_bytes(buffer) for buffer in self._buffers if buffer.kind == "temporary" and not self._has_blas)
+        return Module(source.encode(), steps, self._slots, extras, self._failures, scratch)
 
     def _slot(self, value: Expr | int) -> str:
         expr = value if isinstance(value, Expr) else param(value)
@@ -111,13 +115,12 @@ class _Emitter:
         lines += [f"void *buffers[] = {{{', '.join(places) or 0}}};", "int status = 0;"]
         lines += [f"if (!status) status = {call};" for call in calls]
         lines += [*(["__builtin_free(memory);"] if own else []), "return status;"]
-        signature = "int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *stream, void *extra"
-        return _function(f"int {name}({signature})", lines)
+        return _function(f"int {name}({_AOT_PARAMETERS})", lines)
 
     def _allocate(self, buffers: Sequence[Buffer]) -> list[str]:
         if not buffers:
             return []
-        return [f"char *memory = allocate({self._slot(sum(map(_bytes, buffers)))});", f"if (!memory) return {OUT_OF_MEMORY};"]
+        return [f"char *memory = allocate({self._slot(sum(map(_bytes, buffers)))});", "if (!memory) return 1;"]
 
     def _stage(self, name: str, stage: Stage) -> str:
         self._names, self._heap, self._head = {}, [], []
@@ -125,7 +128,9 @@ class _Emitter:
         tail = ["__builtin_free(memory);"] if self._heap else []
         heap = self._allocate(self._heap)
         for buffer, offset in zip(self._heap, itertools.accumulate(map(_bytes, self._heap), initial=0), strict=False):
-            heap.append(f"{C_TYPES[buffer.dtype]} *{self._names[buffer]} = (void *)(aligned(memory) + {self._slot(offset)});")
+            heap.append(
+                f"{C_TYPES[buffer.dtype]} *{self._names[buffer]} = (void *)(aligned(memory) + {self._slot(offset)});"
+            )
         signature = f"static int {name}(void **buffers, const Slot *slots, int64_t first, int64_t last)"
         return _function(signature, [*self._head, *heap, *body, *tail, "return 0;"])
 
@@ -147,7 +152,7 @@ class _Emitter:
                     yield from ("} else {", *_indent(self._block(otherwise)), "}") if otherwise else ("}",)
                 case Fail(message):
                     self._failures.append(message)
-                    yield f"return {OUT_OF_MEMORY + len(self._failures)};"
+                    yield f"return {len(self._failures)};"
                 case _:
                     tile, source, *numbers = statement
                     self._declarations[f"TRANSPOSE({8 * _itemsize(tile)})"] = None
@@ -165,11 +170,15 @@ class _Emitter:
             elif buffer.kind == "heap":
                 self._heap.append(buffer)
             else:
-                self._head.append(f"{c_type} *{name} = buffers[{self._buffers.setdefault(buffer, len(self._buffers))}];")
+                self._head.append(
+                    f"{c_type} *{name} = buffers[{self._buffers.setdefault(buffer, len(self._buffers))}];"
+                )
         return self._names[buffer]
 
     def _place(self, target: Expr) -> str:
-        return f"{self._buffer(target.data)}[{self._code(target.args[0])}]" if target.op == "load" else self._code(target)
+        return (
+            f"{self._buffer(target.data)}[{self._code(target.args[0])}]" if target.op == "load" else self._code(target)
+        )
 
     def _code(self, expr: Expr) -> str:
         match expr.op:

@@ -104,7 +104,7 @@ INLINE uint64_t power_int(uint64_t base, uint64_t exponent) {
 FLOAT_DIVISION(float, f)
 FLOAT_DIVISION(double, )
 
-// ---- float32 maths, within 3 ulp. The polynomials are minimax fits over each reduced range.
+// ---- float32 maths, within 4 ulp. The polynomials are minimax fits over each reduced range.
 
 #if defined __FMA__ || defined __FP_FAST_FMAF || defined __aarch64__
 #define MAD __builtin_fmaf

@@ -1,11 +1,11 @@
 """The tensor graph that every front end builds. Shapes are concrete; the emitted C takes them at run time.
 
-    input    data: its position            scalar  data: the value           array   data: the ndarray
-    iota     0, 1, 2... in one dimension   map     data: a scalar operator   reduce  data: (operator, axes)
-    view     data: an Axis per source axis reshape                           concat  data: the axis
-    gather   args: source, an index per source axis, then guards
-    guard    data: the error's text; fails the call if its scalar argument is true
-    matmul   done by BLAS                  loops   data: a LoopProgram       result  data: which tensor of a `loops`
+input    data: its position            scalar  data: the value           array   data: the ndarray
+iota     0, 1, 2... in one dimension   map     data: a scalar operator   reduce  data: (operator, axes)
+view     data: an Axis per source axis reshape                           concat  data: the axis
+gather   args: source, an index per source axis, then guards
+guard    data: the error's text; fails the call if its scalar argument is true
+matmul   done by BLAS                  loops   data: a LoopProgram       result  data: which tensor of a `loops`
 """
 
 import math
@@ -44,10 +44,7 @@ class Graph(NamedTuple):
     inputs: Sequence[Node | None]
     outputs: Sequence[Node]
     overwrites: dict[int, int]  # output -> the input whose memory it takes
-    guards: Sequence[Node]
-
-    def nodes(self) -> list[Node]:
-        return ordered([*self.guards, *self.outputs])
+    nodes: Sequence[Node]  # `ordered(outputs)`
 
 
 def _node(op: str, args: Sequence[Node], shape: Sequence[int], dtype: str, data: Hashable = None) -> Node:
@@ -149,7 +146,7 @@ def ordered(roots: Sequence[Node]) -> list[Node]:
 
 def describe(graph: Graph) -> str:
     """The graph as text, a line per node."""
-    names = {node: f"%{number}" for number, node in enumerate(graph.nodes())}
+    names = {node: f"%{number}" for number, node in enumerate(graph.nodes)}
     lines = []
     for node, name in names.items():
         op, detail = node.op, "" if node.op in ("array", "loops", "map") or node.data is None else f" {node.data}"

@@ -25,7 +25,9 @@ class Affine(NamedTuple):
 
     def bounds(self) -> tuple[int, int]:
         reaches = [scale * (term.extent - 1) for term, scale in self.terms]
-        return self.offset + sum(min(reach, 0) for reach in reaches), self.offset + sum(max(reach, 0) for reach in reaches)
+        return self.offset + sum(min(reach, 0) for reach in reaches), self.offset + sum(
+            max(reach, 0) for reach in reaches
+        )
 
 
 def combine(parts: Iterable[tuple[Affine, int]], offset: int = 0) -> Affine:
@@ -73,6 +75,8 @@ def unflatten(flat: Affine, shape: Sequence[int]) -> tuple[Affine, ...] | None:
                 return None
             raise Split(term, inner)
         terms[at].append((term, step))
-    index = [Affine(tuple(own), flat.offset // step % size) for own, step, size in zip(terms, steps, shape, strict=True)]
+    index = [
+        Affine(tuple(own), flat.offset // step % size) for own, step, size in zip(terms, steps, shape, strict=True)
+    ]
     fits = all(low >= 0 and high < size for (low, high), size in zip(map(Affine.bounds, index), shape, strict=True))
     return tuple(index) if fits else None

@@ -30,14 +30,16 @@ def _blas_operand(node: Node) -> tuple[Node, tuple[int, ...]]:
     rank = len(node.shape)
     if node.op == "view" and len(node.data) == rank:
         axes = [axis.axis for axis in node.data]
-        if set(axes) == set(range(rank)) and node is ir.transpose(node.args[0], order := tuple(map(axes.index, range(rank)))):
+        if set(axes) == set(range(rank)) and node is ir.transpose(
+            node.args[0], order := tuple(map(axes.index, range(rank)))
+        ):
             return node.args[0], order
     return node, tuple(range(rank))
 
 
 class _Scheduler:
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._nodes = graph, graph.nodes()
+        self._graph, self._nodes = graph, list(graph.nodes)
         self._position = {node: at for at, node in enumerate(self._nodes)}
         self._homes: dict[Node, Buffer] = {}  # the nodes that are in memory
         self._wide: set[Node] = set()
@@ -63,6 +65,7 @@ class _Scheduler:
                 self._check_overwrites(steps)
                 break
             except Store as store:
+                assert store.node not in (self._wide if store.wide else self._homes), "each turn must make progress"
                 self._store(store.node)
                 self._wide |= {store.node} if store.wide else set()
         program = Program([], {})
@@ -72,14 +75,20 @@ class _Scheduler:
     def _store(self, node: Node) -> None:
         """In an output's memory if the node is one, unless that memory is an input's too."""
         if node not in self._homes:
-            own = (buffer for output, buffer in self._outputs if output is node and buffer.data not in self._graph.overwrites)
+            own = (
+                buffer
+                for output, buffer in self._outputs
+                if output is node and buffer.data not in self._graph.overwrites
+            )
             self._homes[node] = next(own, None) or Buffer("temporary", node.dtype, node.size)
 
     def _lower_all(self) -> Iterator[Lowered | Node]:
         """In the order to run. A level holds what needs only the levels before it."""
         levels: dict[Node, int] = {}  # from which level on a node's value can be had
         for node in self._nodes:
-            levels[node] = max((levels[arg] for arg in node.args), default=0) + (node in self._homes and node.op not in LEAVES)
+            levels[node] = max((levels[arg] for arg in node.args), default=0) + (
+                node in self._homes and node.op not in LEAVES
+            )
         work: dict[int, list[tuple[Node, Buffer]]] = {}
         for node in self._nodes:
             if node in self._homes and node.op not in LEAVES:
@@ -92,8 +101,14 @@ class _Scheduler:
                 work.setdefault(level, []).append((node, buffer))
         for _, wanted in sorted(work.items()):
             own = [node for node, buffer in wanted if self._homes.get(node) is buffer]
-            fused = [(node, buffer) for node, buffer in wanted if node.size and not (node.op in _OPAQUE and self._homes[node] is buffer)]
-            yield from self._lower_level([Piece(node, buffer, (0,) * len(node.shape), node.shape) for node, buffer in fused])
+            fused = [
+                (node, buffer)
+                for node, buffer in wanted
+                if node.size and not (node.op in _OPAQUE and self._homes[node] is buffer)
+            ]
+            yield from self._lower_level(
+                [Piece(node, buffer, (0,) * len(node.shape), node.shape) for node, buffer in fused]
+            )
             yield from (node for node in own if node.op in ("matmul", "loops", "guard"))
 
     def _lower_level(self, pieces: list[Piece]) -> list[Lowered]:
@@ -155,15 +170,25 @@ class _Scheduler:
             for node in step.inlined if isinstance(step, Lowered) else ():
                 writers.setdefault(node, []).append({write.buffer for write in step.writes})  # type: ignore[union-attr]
         for node in sorted(writers, key=self._position.__getitem__, reverse=True):
-            costly = node.op == "reduce" or node.data in LIBRARY or (node.data in POLYNOMIAL and node.dtype == "float64")
+            costly = (
+                node.op == "reduce" or node.data in LIBRARY or (node.data in POLYNOMIAL and node.dtype == "float64")
+            )
             if costly and node not in self._homes and not set.intersection(*writers[node]):
                 raise Store(node)
 
     def _check_overwrites(self, steps: Sequence[Lowered | Node]) -> None:
         """An input may be overwritten directly only where each element is read just before it is written."""
         for node, buffer in self._outputs:
-            source = self._graph.inputs[self._graph.overwrites[buffer.data]] if buffer.data in self._graph.overwrites else None
-            if source in self._homes and buffer not in self._deferred and _reads_overwritten(steps, buffer, self._homes[source]):
+            source = (
+                self._graph.inputs[self._graph.overwrites[buffer.data]]
+                if buffer.data in self._graph.overwrites
+                else None
+            )
+            if (
+                source in self._homes
+                and buffer not in self._deferred
+                and _reads_overwritten(steps, buffer, self._homes[source])
+            ):
                 self._deferred.add(buffer)
                 copy = Node("view", (node,), node.shape, node.dtype, tuple(map(ir.Axis, range(len(node.shape)))))
                 self._outputs[buffer.data] = copy, buffer
@@ -176,9 +201,13 @@ class _Scheduler:
         if step.op == "guard":
             return [Stage([If(load(self._homes[step], literal(0)), [Fail(step.data)])])]
         if step.op == "matmul":
-            operands = [(self._homes[_dense_source(node)], node.shape, order) for node, order in map(_blas_operand, step.args)]
+            operands = [
+                (self._homes[_dense_source(node)], node.shape, order) for node, order in map(_blas_operand, step.args)
+            ]
             return [MatMul(operands, self._homes[step], step.shape)]
-        aliases |= {own: self._homes[_dense_source(arg)] for own, arg in zip(step.data.arguments, step.args, strict=True)}
+        aliases |= {
+            own: self._homes[_dense_source(arg)] for own, arg in zip(step.data.arguments, step.args, strict=True)
+        }
         results = [node for node in self._nodes if node.op == "result" and node.args[0] is step]
         aliases |= {step.data.results[node.data]: self._homes[node] for node in results}
         return step.data.stages  # type: ignore[no-any-return]

@@ -13,7 +13,7 @@ from opreg_akg.ir.loops import Assign, Buffer, For, Let, Statement, load
 from opreg_akg.ir.scalar import Expr, least, literal, variable
 
 LANES = 32
-BLOCK = 1024
+BLOCK = 512
 
 _WIDER = {"float32": "float64", "float64": "float128"}
 
@@ -46,7 +46,9 @@ class Accumulator:
         return Expr("cast", self.dtype, [self._total])
 
 
-def lane_loop(totals: Sequence[Accumulator], start: Expr, stop: Expr, element: Element, *, simd: bool) -> list[Statement]:
+def lane_loop(
+    totals: Sequence[Accumulator], start: Expr, stop: Expr, element: Element, *, simd: bool
+) -> list[Statement]:
     if not simd or stop.op == "literal":
         statements, values = element(position := variable("int64", "i"))
         return [For(position, start, stop, [*statements, *map(Accumulator.take, totals, values)])]
@@ -58,12 +60,16 @@ def lane_loop(totals: Sequence[Accumulator], start: Expr, stop: Expr, element: E
 
     def step(first: Expr, lane: Expr) -> list[Statement]:
         statements, values = element(first + lane)
-        return statements + [accumulate(t.operator, load(b, lane), v) for t, b, v in zip(totals, lanes, values, strict=True)]
+        return statements + [
+            accumulate(t.operator, load(b, lane), v) for t, b, v in zip(totals, lanes, values, strict=True)
+        ]
 
     block, end, whole, at = (variable("int64", hint) for hint in ("block", "end", "whole", "i"))
     body: list[Statement] = [Let(end, least(block + BLOCK, stop)), Let(whole, end - (end - block) % LANES)]
     pairs = list(zip(totals, lanes, strict=True))
-    body.append(each_lane(literal(LANES), lambda lane: [Assign(load(b, lane), identity(t.operator, t.dtype)) for t, b in pairs]))
+    body.append(
+        each_lane(literal(LANES), lambda lane: [Assign(load(b, lane), identity(t.operator, t.dtype)) for t, b in pairs])
+    )
     body.append(For(at, block, whole, [each_lane(literal(LANES), lambda lane: step(at, lane))], step=LANES))
     body.append(each_lane(end - whole, lambda lane: step(whole, lane)))
     body += [total.take(Expr("fold", total.dtype, data=(total.operator, buffer))) for total, buffer in pairs]

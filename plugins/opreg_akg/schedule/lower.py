@@ -116,7 +116,9 @@ def lower(pieces: Sequence[Piece], buffer_of: Callable[[Node], Buffer | None], *
 
 
 class _Lowering:
-    def __init__(self, buffer_of: Callable[[Node], Buffer | None], factors: dict[Hashable, list[int]], wide: bool) -> None:
+    def __init__(
+        self, buffer_of: Callable[[Node], Buffer | None], factors: dict[Hashable, list[int]], wide: bool
+    ) -> None:
         self._buffer_of, self._factors, self._wide = buffer_of, factors, wide
         self._dimensions: dict[Hashable, Loops] = {}
         self._values: dict[Hashable, Value] = {}
@@ -236,7 +238,7 @@ class _Lowering:
         elif not _is_prefix(free, loops):
             raise Store(node)
         elif not free and not is_wide and not (loops and self._is_small and source.size <= SERIAL_SIZE * node.size):
-            raise Store(node, wide=node.size == 1)
+            raise Store(node, wide=node.size == 1 or node is self._piece.node)
         else:
             own_loops = self._reduction_loops(sizes, loops[: len(free)], loops[len(free) :])
         kept, reduced = iter(index), iter(own_loops)

@@ -38,7 +38,9 @@ class Nest:
         """Two loops become one if they always stand together, and every address runs straight through both."""
         pairs = dict.fromkeys(pair for nest in nests for pair in itertools.pairwise(nest))
         for outer, inner in pairs:
-            together = all((outer, inner) in itertools.pairwise(nest) for nest in nests if outer in nest or inner in nest)
+            together = all(
+                (outer, inner) in itertools.pairwise(nest) for nest in nests if outer in nest or inner in nest
+            )
             if together and all(a.coefficient(outer) == a.coefficient(inner) * inner.extent for a in self._addresses):
                 self._extents[inner], self._extents[outer] = self.extent(outer) * inner.extent, 0
 
@@ -66,9 +68,9 @@ class Nest:
 
     def work(self) -> int:
         """Roughly how many scalar operations the stage takes."""
-        return sum(_cost(value) * math.prod(map(self.extent, self.kept(list(value.free)))) for value in self.values) + sum(
-            4 * math.prod(map(self.extent, loops)) for loops in self._write_loops
-        )
+        return sum(
+            _cost(value) * math.prod(map(self.extent, self.kept(list(value.free)))) for value in self.values
+        ) + sum(4 * math.prod(map(self.extent, loops)) for loops in self._write_loops)
 
     def address(self, affine: Affine, scope: Scope) -> Expr:
         total = param(affine.offset)
@@ -88,15 +90,21 @@ class Nest:
         statements = self.compute([write.value for write in writes], scope)
         if remaining:
             loop = remaining[0]
-            simd = len(remaining) == 1 and all(value in scope for value in walk([w.value for w in writes], scope.__contains__) if value.op == "reduce")
-            statements.append(self.loop(loop, scope, lambda inner: self.body(inner, ranges), ranges.get(loop), simd=simd))
+            simd = len(remaining) == 1 and all(
+                value in scope for value in walk([w.value for w in writes], scope.__contains__) if value.op == "reduce"
+            )
+            statements.append(
+                self.loop(loop, scope, lambda inner: self.body(inner, ranges), ranges.get(loop), simd=simd)
+            )
         here = [write for write, loops in zip(self.writes, self._write_loops, strict=True) if len(loops) == depth]
         return statements + [self._write(write, scope) for write in here]
 
     def _write(self, write: Write, scope: Scope) -> Assign:
         return Assign(load(write.buffer, self.address(write.address, scope)), scope[write.value])
 
-    def loop(self, loop: Loop, scope: Scope, inner: Inner, span: tuple[Expr, Expr] | None = None, *, simd: bool = False) -> For:
+    def loop(
+        self, loop: Loop, scope: Scope, inner: Inner, span: tuple[Expr, Expr] | None = None, *, simd: bool = False
+    ) -> For:
         counter = variable("int64", "i")
         start, stop = span or (literal(0), self.bound(loop))
         return For(counter, start, stop, inner(scope | {loop: counter}), simd=simd and stop.op != "literal")
@@ -159,7 +167,11 @@ class Nest:
         ]
 
     def reduce(
-        self, reductions: Sequence[Value], scope: Scope, span: tuple[Expr, Expr] | None = None, keep: Sequence[Value] = ()
+        self,
+        reductions: Sequence[Value],
+        scope: Scope,
+        span: tuple[Expr, Expr] | None = None,
+        keep: Sequence[Value] = (),
     ) -> list[Statement]:
         """One pass that computes reductions over the same loops; with `span`, over a part of the outermost."""
         *outer, last = self.inside(reductions[0])
@@ -191,4 +203,12 @@ class Nest:
 
 
 def _cost(value: Value) -> int:
-    return 40 if value.op in LIBRARY else 20 if value.op in POLYNOMIAL else 3 if value.op in ("load", "divide", "sqrt") else 1
+    return (
+        40
+        if value.op in LIBRARY
+        else 20
+        if value.op in POLYNOMIAL
+        else 3
+        if value.op in ("load", "divide", "sqrt")
+        else 1
+    )

@@ -1,13 +1,10 @@
 """Shares a stage's loops out as tasks for threads, in the way that suits how it reads memory."""
 
 import math
-from collections.abc import Sequence
 
-from opreg_akg.ir.loops import FIRST, LAST, TILE, Assign, Buffer, For, Let, Stage, Statement, TransposeTile, load
-from opreg_akg.ir.scalar import Expr, convert, least, literal, param, variable
-from opreg_akg.schedule.affine import Affine, Loop, combine, over
-from opreg_akg.schedule.lanes import accumulate, identity
-from opreg_akg.schedule.lower import Lowered, Value, column_loop, walk
+from opreg_akg.ir.loops import FIRST, LAST, TILE, Buffer, For, Let, Stage, TransposeTile, load
+from opreg_akg.ir.scalar import least, literal, param, variable
+from opreg_akg.schedule.lower import Lowered
 from opreg_akg.schedule.nest import Nest, Scope
 from opreg_akg.schedule.tasks import ceil_div, task_loop
 from opreg_akg.schedule.wide import wide_reduction
@@ -32,7 +29,11 @@ def _rows(nest: Nest) -> Stage:
     if len(loops) == 1 and not nest.reductions:
         span = FIRST * _RUN, least(LAST * _RUN, nest.bound(first))
         return Stage(nest.body(scope, {first: span}), ceil_div(nest.extent(first), _RUN), nest.work())
-    per_first = [value for value in (*nest.reductions, *(write.value for write in nest.writes)) if loops[1:] and loops[1] not in value.free]
+    per_first = [
+        value
+        for value in (*nest.reductions, *(write.value for write in nest.writes))
+        if loops[1:] and loops[1] not in value.free
+    ]
     if len(loops) < 3 or per_first:
         return Stage(nest.body(scope, {first: (FIRST, LAST)}), nest.extent(first), nest.work())
     # The first loop alone, often a batch, may have fewer turns than there are threads.
@@ -72,5 +73,3 @@ def _transposing(nest: Nest) -> Stage | None:
     element = nest.body(scope | tiled | {columns: column0 + column}, {})
     body.append(For(row, literal(0), height, [For(column, literal(0), width, element, simd=True)]))
     return Stage([*before, tasks], math.prod(counts), 2 * nest.work())
-
-

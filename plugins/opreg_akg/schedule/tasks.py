@@ -1,14 +1,10 @@
 """Numbers the turns of nested loops as one run of tasks, which threads share."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
-from opreg_akg.ir.loops import FIRST, LAST, TILE, Assign, Buffer, For, Let, Stage, Statement, TransposeTile, load
-from opreg_akg.ir.scalar import Expr, convert, least, literal, param, variable
-from opreg_akg.schedule.affine import Affine, Loop, combine, over
-from opreg_akg.schedule.lanes import accumulate, identity
-from opreg_akg.schedule.lower import Lowered, Value, column_loop, walk
-from opreg_akg.schedule.nest import Nest, Scope
+from opreg_akg.ir.loops import FIRST, LAST, For, Let, Statement
+from opreg_akg.ir.scalar import Expr, param, variable
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -24,5 +20,3 @@ def task_loop(counts: Sequence[int]) -> tuple[For, list[Statement], list[Expr]]:
         position = task if at == len(counts) - 1 else task // param(math.prod(counts[at + 1 :]))
         body.append(Let(counter, position % param(count) if at else position))
     return For(task, FIRST, LAST, body), body, counters
-
-

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from opreg_akg.ir.loops import FIRST, LAST, TILE, Assign, Buffer, For, Let, Stage, Statement, TransposeTile, load
+from opreg_akg.ir.loops import Assign, Buffer, For, Let, Stage, Statement, load
 from opreg_akg.ir.scalar import Expr, convert, least, literal, param, variable
-from opreg_akg.schedule.affine import Affine, Loop, combine, over
+from opreg_akg.schedule.affine import Affine, Loop, over
 from opreg_akg.schedule.lanes import accumulate, identity
-from opreg_akg.schedule.lower import Lowered, Value, column_loop, walk
+from opreg_akg.schedule.lower import Value, column_loop
 from opreg_akg.schedule.nest import Nest, Scope
 from opreg_akg.schedule.tasks import ceil_div, task_loop
 
@@ -30,7 +30,9 @@ def wide_reduction(nest: Nest) -> list[Stage]:
     partials = [Buffer("temporary", reduction.dtype, chunks * results) for reduction in reductions]
     extents = [Loop(nest.extent(loop), None, 0) for loop in kept]
     place = Affine(tuple((loop, scale) for loop, (_, scale) in zip(kept, over(extents).terms, strict=True)))
-    column = next(filter(None, (column_loop(reduction.args[0], kept, reduction.data[1]) for reduction in reductions)), None)
+    column = next(
+        filter(None, (column_loop(reduction.args[0], kept, reduction.data[1]) for reduction in reductions)), None
+    )
     outer = [loop for loop in kept if loop is not column]
     counts = [chunks, *map(nest.extent, outer), *([ceil_div(nest.extent(column), _COLUMNS)] if column else [])]
 

@@ -3,6 +3,7 @@
 import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from opreg.calls.arrays import as_arrays, spec_of
 from opreg.calls.plan import Plan
 from opreg.calls.warm import NO_KEY, NUMBERS, Form, inputs_key, keywords_key, warm_call_factory
-from opreg.errors import ArgumentError
+from opreg.errors import ArgumentError, SelectionError
 from opreg.model.definition import Port
-from opreg.stages.arguments import Arguments, Binder
+from opreg.stages.arguments import Arguments, Binder, Narrowing
 from opreg.stages.pipeline import Built, Pipeline
+from opreg.stages.select import Choice
 
 MAX_PLANS = 1024  # per op and narrowing; the oldest go first
 _MAX_WARM_INPUTS = 64
@@ -25,11 +27,13 @@ class Dispatcher:
     def __init__(
         self,
         pipeline: Pipeline,
+        narrowing: Narrowing,
         binder: Binder,
         build: Callable[[Arguments], Built],
         install: Callable[[Callable[..., Any]], None],
     ) -> None:
         """`install` is handed the function that best suits calls like the latest one."""
+        self._pipeline, self._narrowing = pipeline, narrowing
         self._op, self._clock = pipeline.op, pipeline.clock
         self._binder, self._build, self._install = binder, build, install
         self._plans: dict[tuple[Any, ...], Plan] = {}
@@ -46,12 +50,28 @@ class Dispatcher:
     def call(self, /, *given: Any, out: Any = None, **keywords: Any) -> Any:
         values, ports = self._binder.flatten(given)
         ready = all(map(_is_ready, values))
+        if (
+            not ready
+            and (tracer := next((value for value in values if hasattr(type(value), "__opreg_inline__")), None))
+            is not None
+        ):
+            return tracer.__opreg_inline__(self._op.label, values, partial(self._choice_on, given, keywords), out)
         inputs = values if ready else as_arrays(self._op, values, ports, self._binder.attrs(keywords))
         plan = self._plan(inputs, ports, keywords)
         if ready and self._clock.timings is None:
             self._warm_up(given, inputs)
         with self._clock.stage("run", plan.backend):
             return plan.call(inputs, out) if ready else self._call_with_copies(plan, values, inputs, out)
+
+    def _choice_on(self, given: Sequence[Any], keywords: Mapping[str, Any], backend: str) -> Choice | None:
+        """For a backend that is tracing the caller, and wants this op's own function."""
+        self._pipeline.is_inlined = True
+        if self._narrowing.backend not in (None, backend):
+            return None
+        try:
+            return self._pipeline.select(self._binder.bind(given, keywords), self._narrowing._replace(backend=backend))
+        except SelectionError:
+            return None
 
     def _plan(self, inputs: Sequence[Any], ports: tuple[Port, ...], keywords: Mapping[str, Any]) -> Plan:
         attrs_key = keywords_key(keywords) if keywords else None
@@ -79,11 +99,11 @@ class Dispatcher:
 
     def _call_with_copies(self, plan: Plan, values: Sequence[Any], arrays: Sequence[Any], out: Any) -> Any:
         """An in-place op must reach the caller's own array, even where a copy had to stand in for it."""
-        for at in plan.overwritten.values():
+        for at in plan.written:
             if not isinstance(values[at], np.ndarray) or not values[at].flags.writeable:
                 raise ArgumentError(f"{self._op.label} overwrites its input {at + 1}, which must be a writable array")
         result = plan.call(arrays, out)
-        for at in plan.overwritten.values():
+        for at in plan.written:
             if not values[at].dtype.isnative:
                 np.copyto(values[at], arrays[at])
         return result

@@ -33,12 +33,13 @@ class Plan:
         self._kernel, self._request, self._outputs = kernel, request, built.outputs
         self._check = ResultChecker(request, len(built.outputs))
         self._converts = bool(built.choice.conversions)
-        self.overwritten = request.overwritten
+        self._overwritten = request.overwritten
+        self.written = (*request.overwritten.values(), *kernel.updates)  # the inputs that a call changes
         self.backend = request.impl.backend
         self.run: Callable[..., Any] = self._run_in_full
         self.checked = True
         self._fill = None
-        if not (self._converts or self.overwritten) and len(built.outputs) == len(request.outputs):
+        if not (self._converts or self.written) and len(built.outputs) == len(request.outputs):
             if kernel.exact:
                 self.run, self._fill = kernel.run, None if numbers else kernel.fill
             elif len(built.outputs) == 1 and (spec := built.outputs[0]).is_static:
@@ -46,7 +47,7 @@ class Plan:
                 self.dtype, self.shape = numpy_dtype(spec.dtype), spec.shape
                 self.strides = _dense_strides(spec.shape or (), self.dtype.itemsize)
         if numbers:
-            if not numbers.keys().isdisjoint(self.overwritten.values()):
+            if not numbers.keys().isdisjoint(self.written):
                 raise ArgumentError(f"{request.op.label} overwrites an input that was given as a number, not an array")
             self.run = partial(self._run_with_numbers, self.run, tuple(numbers.items()))
 
@@ -80,24 +81,28 @@ class Plan:
 
     def _run_in_full(self, *inputs: Any) -> Any:
         stored = list(map(_to_kernel, inputs, self._request.inputs)) if self._converts else list(inputs)
-        for at in self.overwritten.values():
+        for at in self.written:
             self._prepare_overwrite(inputs, stored, at)
         results = self._check(self._kernel.run(*stored), stored)
         arrays = list(map(_from_kernel, results, self._request.outputs, self._outputs)) if self._converts else results
-        for at, source in self.overwritten.items():
+        for at, source in self._overwritten.items():
             if at < len(results) and results[at] is not inputs[source]:
-                value = _from_kernel(results[at], self._request.outputs[at], TensorSpec.of(inputs[source]))
-                np.copyto(inputs[source], value)
+                _copy_back(inputs[source], results[at], self._request.outputs[at])
             if at < len(arrays):
                 arrays[at] = inputs[source]
+        for at in self._kernel.updates:
+            if stored[at] is not inputs[at]:
+                _copy_back(inputs[at], stored[at], self._request.inputs[at])
         return _as_result(arrays[: len(self._outputs)])
 
     def _prepare_overwrite(self, inputs: Sequence[Any], stored: list[Any], at: int) -> None:
         if not inputs[at].flags.writeable:
             raise _CallerMistake(f"overwrites {self._request.input_ports[at].name}, but that array is read-only")
+        if at in self._kernel.updates and not stored[at].flags.carray:
+            stored[at] = stored[at].copy()
         for other, array in enumerate(stored):
             if other != at and shares_memory(stored[at], [array]):
-                if other in self.overwritten.values() and np.shares_memory(array, stored[at]):
+                if other in self.written and np.shares_memory(array, stored[at]):
                     raise _CallerMistake("overwrites two inputs, and was given the same memory for both")
                 stored[other] = array.copy()  # the kernel must read it as it was before the call
 
@@ -151,6 +156,10 @@ def _cast(array: Array, dtype: str) -> Array:
 
 def _to_kernel(array: Array | None, spec: TensorSpec) -> Array | None:
     return None if array is None else layouts.to_device(_cast(array, spec.dtype), spec.format)
+
+
+def _copy_back(callers: Array, array: Array, stored: TensorSpec) -> None:
+    np.copyto(callers, _from_kernel(array, stored, TensorSpec.of(callers)))
 
 
 def _from_kernel(array: Array, stored: TensorSpec, wanted: TensorSpec) -> Array:

@@ -35,8 +35,8 @@ def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing) -> 
 
     run = _Prebuilt()
     binder = pipeline.binder.with_defaults(arguments.attrs)
-    Dispatcher(pipeline, binder, build_for_call, lambda call: setattr(run, "__call__", call)).cool()
-    return evolve(built.kernel, run=run, fill=None, exact=False)
+    Dispatcher(pipeline, narrowing, binder, build_for_call, lambda call: setattr(run, "__call__", call)).cool()
+    return evolve(built.kernel, run=run, fill=None, exact=False, updates=())
 
 
 def _covers(spec: Any, real: Any) -> bool:

@@ -1,6 +1,8 @@
 """The values that pass between opreg and its plugins."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +76,20 @@ class Request:
         names = [port.name for port in self.input_ports]
         return {at: names.index(port.inplace) for at, port in enumerate(self.output_ports) if port.inplace}
 
+    def bind(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A user's function as one of the tensors alone, called as the manual says of pyfunc."""
+        keywords = dict(self.attrs)
+        if any(port.variadic for port in self.op.outputs) and "count" in inspect.signature(function).parameters:
+            keywords["count"] = sum(port.variadic for port in self.output_ports)
+        bound = partial(function, **keywords) if keywords else function
+        if sum(port.variadic for port in self.op.inputs) < 2:
+            return bound
+        # A flat run of tensors would not tell several variadic ports apart, so each is passed as a list.
+        places = {port: [at for at, own in enumerate(self.input_ports) if own == port] for port in self.op.inputs}
+        return lambda *xs: bound(
+            *([xs[at] for at in own] if port.variadic else xs[own[0]] for port, own in places.items())
+        )
+
 
 @frozen
 class Refusal:
@@ -93,6 +109,8 @@ class Kernel:
     fill: Callable[..., Any] | None = None
     # A promise that `run` allocates its outputs from `request.outputs`, which spares checking them.
     exact: bool = False
+    # Positions of inputs that `run` writes into, besides those that in-place outputs overwrite. They come row-major.
+    updates: tuple[int, ...] = ()
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.run(*inputs, **keywords)

@@ -32,6 +32,7 @@ class Pipeline:
         self.op, self.clock = op, clock
         self.binder = Binder(op)
         self.inference = Inference(op)
+        self.is_inlined = False  # into another op's kernel, which a change to this one outdates
         self._plugins = plugins
 
     @cached_property

@@ -4,10 +4,10 @@ import gc
 import time
 
 
-def best_times(contenders, *, rounds=15, seconds=0.02):
+def best_times(contenders, *, rounds=15, seconds=0.02, pause=0):
     """The least seconds per call of each function in a dict.
 
-    Rounds take turns, so that a noisy moment hits all alike.
+    Rounds take turns, so that a noisy moment hits all alike. A `pause` lets the last one's threads stop spinning.
     """
     repeats = {}
     for name, function in contenders.items():
@@ -19,6 +19,7 @@ def best_times(contenders, *, rounds=15, seconds=0.02):
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(rounds):
         for name, function in contenders.items():
+            time.sleep(pause)
             best[name] = min(best[name], _time(function, repeats[name]) / repeats[name])
     return best
 

@@ -18,17 +18,24 @@ SAME_NAME = {
     "IsNan",
 }
 OPS = {name: getattr(np, name.lower()) for name in SAME_NAME} | {
-
-        "TensorAdd": np.add,
-        "Sub": np.subtract,
-        "Mul": np.multiply,
-        "RealDiv": np.divide,
-        "Neg": np.negative,
-        "Pow": np.power
-    ,
-    "NotEqual": np.not_equal, "LessEqual": np.less_equal, "GreaterEqual": np.greater_equal, "Select": np.where,
-    "LogicalAnd": np.logical_and, "LogicalOr": np.logical_or, "LogicalNot": np.logical_not,
-    "CReal": np.real, "CImag": np.imag, "Cast": np.asarray, "Reshape": np.asarray, "Reciprocal": np.reciprocal,
+    "TensorAdd": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "RealDiv": np.divide,
+    "Neg": np.negative,
+    "Pow": np.power,
+    "NotEqual": np.not_equal,
+    "LessEqual": np.less_equal,
+    "GreaterEqual": np.greater_equal,
+    "Select": np.where,
+    "LogicalAnd": np.logical_and,
+    "LogicalOr": np.logical_or,
+    "LogicalNot": np.logical_not,
+    "CReal": np.real,
+    "CImag": np.imag,
+    "Cast": np.asarray,
+    "Reshape": np.asarray,
+    "Reciprocal": np.reciprocal,
     "Rsqrt": lambda x: 1 / np.sqrt(x),
     "Complex": lambda re, im: re + 1j * im,
     "AddN": lambda *xs: sum(xs),
@@ -48,6 +55,8 @@ def evaluate(document, arrays):
     for op in document["op_desc"]:
         operands, (result,) = flat(op["input_desc"]), op["output_desc"]
         xs = [np.array(t["value"], t["data_type"]) if "value" in t else values[t["tensor_name"]] for t in operands]
+        if len(xs) == 2 and result.get("format") == "FRACTAL_NZ" and xs[1].size > 1 and xs[1].ndim == xs[0].ndim - 2:
+            xs[1] = xs[1].reshape(*xs[0].shape[:-4], 1, *xs[0].shape[-3:-1], 1)  # a plain column beside blocks
         attrs = {attr["name"]: attr["value"] for attr in op["attr"] or []}
         with np.errstate(all="ignore"):
             y = OPS[op["name"]](*xs) if op["name"] in OPS else with_attrs(op["name"], xs, attrs, result["shape"])

@@ -14,6 +14,8 @@ requires:
 impls:
   - backend: pyfunc
     func: rms_norm.py:rms_norm
+  - backend: akg
+    func: rms_norm.py:rms_norm
   - backend: aot
     func: rms_norm.cc:RmsNorm
     types: {T: [float32]}

@@ -23,7 +23,7 @@ print(f"built: {', '.join(kernel.artifacts) or 'nothing to compile'}")
 y = kernel(x, gamma)
 
 if choice.backend == "pyfunc":
-    print(f"ran on pyfunc, with no C++ kernel to compare: y[0, :3] = {y[0, :3]}")
+    print(f"ran on pyfunc, with no compiled kernel to compare: y[0, :3] = {y[0, :3]}")
 else:
     expected = rms_norm.using(backend="pyfunc")(x, gamma, eps=1e-5)
     np.testing.assert_allclose(y, expected, rtol=1e-5, atol=1e-6)

@@ -93,7 +93,9 @@ def _bind(compiled: _Compiled, trace: Trace, inputs: Sequence[Any]) -> opreg.Ker
     opreg.check_fits_in_memory("the kernel", [*extras, opreg.TensorSpec("uint8", [module.scratch_bytes])])
     tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
     constants = [np.frombuffer(slots, np.int64).copy(), *(constant(buffer.data) for buffer in module.extras)]
-    steps = [ffi.cast(KERNEL, library.find(step)) if isinstance(step, str) else step for step in module.steps]
+    steps: list[Any] = [
+        ffi.cast(KERNEL, library.find(step)) if isinstance(step, str) else step for step in module.steps
+    ]
     entry = steps[0] if module.steps == [ENTRY] else _in_steps(steps, module.extras, len(inputs))
     artifacts = {
         "graph.txt": describe(graph).encode(),

@@ -24,6 +24,8 @@ LIBRARY_NAME = "kernel.so"
 _NATIVE = ("-march=native",) if platform.machine() in ("x86_64", "aarch64") else ()
 _FLAGS = {"C": ("-O3", "-fPIC", *_NATIVE), "C++": ("-std=c++17", "-O3", "-fPIC", *_NATIVE)}
 _STRING_ABI = "-D_GLIBCXX_USE_CXX11_ABI"  # 0 is MindSpore's, so that what we build loads there too
+# Given to the linker, these make the whole process flush tiny numbers to zero.
+_FAST_MATH = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations")
 # An exported C++ symbol can be shared with an earlier build in the same process, old constants and all.
 _EXPORTS = "{ local: _Z*; };"
 
@@ -42,6 +44,11 @@ class Job:
     libraries: tuple[str, ...] = ()  # a name for -l, or an absolute path
     folder: Path = Path("/")
 
+    def located_libraries(self) -> list[str]:
+        """By path wherever that is known: the loader takes any two libraries of one name to be the same."""
+        places = [[folder / f"lib{name}.so" for folder in self.library_dirs] for name in self.libraries]
+        return [str(next(filter(Path.is_file, own), name)) for name, own in zip(self.libraries, places, strict=True)]
+
     def compilers(self) -> dict[str, Compiler]:
         """By language. Raises NoCompiler."""
         languages = {_language(source) for source in (*self.sources, *map(Path, self.generated))}
@@ -53,6 +60,7 @@ def compile_library(job: Job, load: Callable[[Path], T]) -> T:
     compilers = job.compilers()
     recipe = [
         asdict(job, value_serializer=_as_json),
+        job.located_libraries(),
         [compiler.identity() for compiler in compilers.values()],
         [_FLAGS, _STRING_ABI, _EXPORTS, str(INCLUDE_DIR), cpu_features()],
     ]
@@ -101,12 +109,14 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
     exports = staging / "exports.map"
     exports.write_text(_EXPORTS)
     language = "C++" if "C++" in compilers else "C"
-    command = [*compilers[language].command, "-shared", *map(str, objects), *_flags_for(language, job.flags)]
+    command = [*compilers[language].command, "-shared", *map(str, objects)]
+    command += [flag for flag in _flags_for(language, job.flags) if flag not in _FAST_MATH]
     command += ["-Wl,-Bsymbolic,--trace", "-Xlinker", f"--version-script={exports}", "-o", str(staging / LIBRARY_NAME)]
-    files = [Path(library) for library in job.libraries if os.path.isabs(library)]
+    libraries = job.located_libraries()
+    files = [Path(library) for library in libraries if os.path.isabs(library)]
     for folder in (*job.library_dirs, *(file.parent for file in files)):
         command += [f"-L{folder}", "-Xlinker", f"-rpath={folder}"]
-    command += [library if os.path.isabs(library) else f"-l{library}" for library in (*job.libraries, "m")]
+    command += [library if os.path.isabs(library) else f"-l{library}" for library in (*libraries, "m")]
     trace = _run(command, job.folder, f"{job.label} does not link", log)
     yield from (path for path in dependencies.of_link(trace, command, job.folder) if not path.is_relative_to(staging))
     for scrap in (*objects, exports):

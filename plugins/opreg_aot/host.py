@@ -68,7 +68,8 @@ class Host:
         if not self._companions and (not self._library.has_cxx or self._why_no_shim):
             function = ffi.cast(KERNEL, self._address)
             if self._library.has_cxx:
-                function = isolated(function, name, len(request.inputs), str(self._why_no_shim))
+                limit_threads = self._library.find_anywhere("omp_set_num_threads")
+                function = isolated(function, name, len(request.inputs), str(self._why_no_shim), limit_threads)
             return Entry(function, _BLANK_EXTRA, lambda status: opreg.KernelError(failure(name, status, "")))
         extra = self._extra(request)
         if "Init" in self._companions:

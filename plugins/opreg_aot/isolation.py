@@ -20,7 +20,9 @@ _VTABLE_SLOTS = 11
 _EXTRA_WORDS = 5
 
 
-def isolated(kernel: Any, name: str, first_output: int, why: str) -> Callable[..., int]:
+def isolated(
+    kernel: Any, name: str, first_output: int, why: str, omp_set_num_threads: int | None
+) -> Callable[..., int]:
     """A function with the kernel's signature. `why` says what keeps the shim away."""
 
     def entry(count: int, params: Sequence[Any], *tables: Any) -> int:
@@ -32,6 +34,8 @@ def isolated(kernel: Any, name: str, first_output: int, why: str) -> Callable[..
             child = os.fork()
             if child == 0:
                 os.dup2(stderr.fileno(), 2)
+                if omp_set_num_threads:  # the parent's threads are gone, and OpenMP would wait for them
+                    ffi.cast("void(*)(int)", omp_set_num_threads)(1)
                 _run_and_exit(lambda extra: kernel(count, params, *tables[:-1], extra), outputs, shared)
             ended = _wait(child)
             returned, status = _RESULT.unpack(shared.read(_RESULT.size))

@@ -5,6 +5,7 @@ import os
 import re
 import struct
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 
 import opreg
@@ -26,15 +27,25 @@ def check_white_list(file: Path) -> None:
         raise opreg.BuildError(f"{file.resolve()} is not under {allowed}, the one folder that {WHITE_LIST} allows")
 
 
+def check_loaded(dependencies: Iterable[Path]) -> None:
+    """Asked for a library whose name it has seen, the loader gives the old one without a word."""
+    mapped = [line.split(maxsplit=5)[4:] for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()]
+    for file in dependencies:
+        namesakes = {int(inode) for inode, *path in mapped if path and Path(path[0]).name.startswith(file.name)}
+        if namesakes and file.stat().st_ino not in namesakes:
+            raise opreg.BuildError(f"cannot use {file}: this process already has another {file.name} loaded")
+
+
 class Library:
     """It stays loaded for the life of the process: a kernel's data needs its code until it is deleted."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, lazy: bool = False) -> None:
+        """With `lazy`, as in MindSpore, a missing function matters only if it is called, and then ends the process."""
         self.path = path
         try:
             self.image = path.read_bytes()
             _check_whole(self.image)
-            self._handle = _open(path.resolve(), self.image)
+            self._handle = _open(path.resolve(), self.image, os.RTLD_LAZY if lazy else os.RTLD_NOW)
         except OSError as error:
             raise opreg.BuildError(f"cannot load {path}: {error}") from None
         self.has_cxx = any(mark in self.image for mark in _CXX_MARKS)
@@ -44,6 +55,9 @@ class Library:
         """The function's address. The loader also searches libc and libm, whose functions are no kernels."""
         address = _address(self._handle, name)
         return None if address == _address(_PROCESS, name) else address
+
+    def find_anywhere(self, name: str) -> int | None:
+        return _address(self._handle, name)
 
     def require(self, name: str, source: Path) -> int:
         if address := self.find(name):
@@ -78,13 +92,13 @@ def _check_whole(image: bytes) -> None:
         raise OSError("the file is cut short")
 
 
-def _open(path: Path, image: bytes) -> ctypes.CDLL:
+def _open(path: Path, image: bytes, binding: int) -> ctypes.CDLL:
     with _lock:
         versions, inode = _opened.setdefault(path, {}), path.stat().st_ino
         if inode not in versions:
             # The loader answers a name that it has seen with the old library, so a rebuilt one needs a new spelling.
             spelling = f"{path.parent}{'/.' * len(versions)}/{path.name}"
-            versions[inode] = image, ctypes.CDLL(spelling, os.RTLD_NOW | os.RTLD_LOCAL)
+            versions[inode] = image, ctypes.CDLL(spelling, binding | os.RTLD_LOCAL)
         loaded, handle = versions[inode]
         if loaded != image:
             raise OSError("it was overwritten in place while loaded; delete it before writing a new one, or restart")

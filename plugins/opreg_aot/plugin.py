@@ -9,7 +9,7 @@ import opreg
 from opreg_aot.abi import TYPE_IDS
 from opreg_aot.compiler import Job, compile_library
 from opreg_aot.host import Host
-from opreg_aot.library import Library, check_white_list
+from opreg_aot.library import Library, check_loaded, check_white_list
 from opreg_aot.options import OPTIONS
 from opreg_aot.toolchain import NoCompiler
 
@@ -40,9 +40,7 @@ def opreg_check_supported(request: opreg.Request) -> str | opreg.Refusal | None:
         return f"the native ABI has no {dtype}"
     for port, spec in zip(request.output_ports, request.outputs, strict=True):
         if not spec.is_static and request.is_static:
-            return (
-                f"{port.name} is {spec}, and a native kernel needs its sizes before it runs, from a rule or InferShape"
-            )
+            return f"{port.name} is {spec}, but a native kernel needs sizes: from a rule, or for [...] from InferShape"
     return None
 
 
@@ -87,7 +85,9 @@ def _load(request: opreg.Request) -> _Loaded:
     symbol = request.options["func"]
 
     def load(path: Path) -> _Loaded:
-        library = Library(path)
+        library = Library(path, lazy=not symbol.is_source)
+        if shared := [Path(name) for name in _job(request).located_libraries() if name[0] == "/" and ".so" in name]:
+            check_loaded(shared)
         artifacts = {f"{symbol.file.stem}.so" if symbol.is_source else path.name: library.image}
         if symbol.is_source:
             artifacts["build.log"] = path.with_name("build.log").read_bytes()

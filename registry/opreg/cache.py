@@ -1,7 +1,7 @@
 """The build cache.
 
     builds/<recipe>/<variant>/   the artifacts and manifest.json; they appear whole, by one rename
-    builds/<recipe>/staging/     a build in progress
+    builds/<recipe>/staging*/    a build in progress
     locks/<recipe>               held by whoever builds or deletes; the system frees it if they die
 
 A recipe is the digest of all that is known before a build. Which files the build reads, such as headers, is known
@@ -13,6 +13,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -96,12 +97,14 @@ class BuildCache:
         return None
 
     def _build(self, key: str, label: str, build: Callable[[Path], Iterable[Path]]) -> Path:
-        staging = self.root / "builds" / key / _STAGING
+        recipe = self.root / "builds" / key
         inputs: Digests | None = None
         try:
             for _ in range(5):
-                shutil.rmtree(staging, ignore_errors=True)  # a killed build may have left it
-                staging.mkdir(parents=True)
+                _remove_staging(recipe)
+                recipe.mkdir(exist_ok=True)
+                # Under a new name each time: the compiler of a killed build may still be writing to the old one.
+                staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=recipe))
                 started = staging.stat().st_ctime_ns
                 before, inputs = inputs, _digests(build(staging))
                 # A file that was edited during the build may have been read in either state.
@@ -109,14 +112,15 @@ class BuildCache:
                     return _publish(staging, label, inputs)
             raise CacheError(f"the sources of {label} keep changing while it is built")
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            _remove_staging(recipe)
 
     def _remove(self, key: str, entries: list[CacheEntry]) -> list[CacheEntry]:
         folder = self.root / "builds" / key
         try:
             with self._locked(key, wait=False):
-                for path in (folder / _STAGING, *(entry.path for entry in entries)):
-                    shutil.rmtree(path, ignore_errors=True)
+                _remove_staging(folder)
+                for entry in entries:
+                    shutil.rmtree(entry.path, ignore_errors=True)
                 with suppress(OSError):  # it still has variants
                     folder.rmdir()
         except TimeoutError:
@@ -146,6 +150,11 @@ def _children(folder: Path) -> list[Path]:
         return [folder / name for name in os.listdir(folder) if re.fullmatch("[0-9a-f]{32}", name)]
     except OSError:
         return []
+
+
+def _remove_staging(recipe: Path) -> None:
+    for folder in recipe.glob(f"{_STAGING}*"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _publish(staging: Path, label: str, inputs: Digests) -> Path:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import opreg
@@ -134,9 +135,30 @@ def test_processes_compile_once(write, wrapper):
     assert compiles() == 1
 
 
+def test_fast_math_stays_inside_the_kernel(value, write):
+    write("value.c", KERNEL)
+    assert value("flags: [-DVALUE=1, -ffast-math, -Ofast]") == 1
+    assert np.float32([1e-40]) * np.float32(1) != 0
+
+
+def test_shared_libraries_of_one_name_are_never_mixed_up(value, write, tmp_path):
+    def build(folder, number, *flags):
+        write(f"{folder}/value.c", "int part(void);\n#define VALUE part()\n" + KERNEL)
+        source = write(f"{folder}/part.c", f"int part(void) {{ return {number}; }}")
+        prebuild(source, tmp_path / folder / "libopregpart.so", *flags, compiler="cc")
+        return value("libraries: [opregpart], library_dirs: [.]", folder=folder)
+
+    assert (build("a", 1), build("b", 2), build("c", 3, "-Wl,-soname,libopregpart.so")) == (1, 2, 3)
+    for folder, flags in [("a", []), ("d", ["-Wl,-soname,libopregpart.so"])]:
+        with pytest.raises(opreg.BuildError, match="already has another"):
+            build(folder, 4, *flags)
+
+
 def test_a_build_killed_in_mid_compile_leaves_no_lock(value, write, wrapper, tmp_path):
     pid = tmp_path / "pid"
-    wrapper(f'[ -e "{pid}" ] || {{ echo $$ > "{pid}"; exec sleep 600; }}')
+    # The first compiler outlives its build, and keeps writing to its output file.
+    orphan = f'echo $$ > "{pid}"; for last; do :; done; while :; do echo rubbish > "$last"; sleep 0.002; done'
+    wrapper(f'[ -e "{pid}" ] || {{ exec 2>/dev/null; {orphan}; }}')
     write("value.c", "#define VALUE 9\n" + KERNEL)
     with subprocess.Popen([sys.executable, "-c", RUN, write("op.yaml", OP % ("value.c", ""))]) as builder:
         while builder.poll() is None and not (pid.exists() and pid.read_text()):

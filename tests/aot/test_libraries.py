@@ -55,6 +55,11 @@ def test_with_no_compiler_aot_extra_is_a_clear_error(reg, tmp_path, no_compiler)
         native(reg, library, "Attributes", ATTRIBUTES)(floats(64))
 
 
+def test_a_symbol_that_the_kernel_does_not_need_may_be_missing(reg, write, tmp_path):
+    source = write("value.c", CONSTANT % 5 + "void missing(void); void Other(void) { missing(); }")
+    assert native(reg, prebuild(source, tmp_path / "value.so", compiler="cc"), "Value", VALUE)() == 5
+
+
 def test_a_rebuilt_library_is_not_mistaken_for_the_loaded_one(write, tmp_path):
     for value in (1, 2, 3):
         library = prebuild(write("value.c", CONSTANT % value), tmp_path / "value.so", compiler="cc")

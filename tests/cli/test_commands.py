@@ -70,6 +70,18 @@ def test_build_and_cache(opreg_cli, cache, tmp_path):
     assert json.loads(opreg_cli("cache", "--json").stdout)["entries"] == []
 
 
+@needs_compiler
+def test_build_emits_the_graph_and_the_c(opreg_cli):
+    shown = opreg_cli("build", *CALL, "--backend", "akg", "--emit").stdout
+    assert "float32[2, 1] = sqrt(" in shown and "int Kernel(int nparam" in shown
+
+
+def test_numbers_and_text_as_inputs(opreg_cli, write):
+    path = write("op.yaml", "{op: A, inputs: {x: 'float32[]', s: 'string[]'}, outputs: {y: 'float32[]'}}")
+    assert opreg_cli("infer", "-f", path, "A", "-1.5", "hello").stdout == "y: float32[]\n"
+    opreg_cli("infer", "-f", path, "A", "--bakend", "x", status=2)
+
+
 def test_check(opreg_cli, write):
     assert "1 op checked, 0 mistakes" in opreg_cli("check", RMS_NORM).stdout
     path = write("bad.yaml", "op: A\ninptus: {}\noutputs: {y: 'float32[N]'}\nimpls: [{backend: pyfunc}]")

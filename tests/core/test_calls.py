@@ -82,6 +82,28 @@ def test_a_result_is_dense_and_its_own(make, kernel):
     assert y.flags.carray and not np.shares_memory(x, y)
 
 
+@pytest.mark.parametrize("view", [np.asarray, np.ravel])
+def test_a_buffer_that_the_kernel_reuses_does_not_change_earlier_results(make, view):
+    buffer = np.empty(1, "float32")
+    op = make(lambda x: view(np.multiply(x, 2, out=buffer)))
+    assert [y.item() for y in [op(np.float32([k])) for k in range(3)]] == [0, 2, 4]
+
+
+@pytest.mark.parametrize("outputs", [["y"], ["y", "z"]])
+def test_a_fresh_result_is_not_copied(make, outputs):
+    addresses = []
+
+    def kernel(x):
+        results = [(x + 1).ravel() for _ in outputs]
+        addresses.append(results[-1].ctypes.data)
+        return results if outputs[1:] else results[0]
+
+    op = make(kernel, outputs=dict.fromkeys(outputs, "T[*S]"))
+    for _ in range(2):
+        result = op(floats(3))
+        assert (result[-1] if outputs[1:] else result).ctypes.data == addresses[-1]
+
+
 def test_several_and_optional_outputs(make):
     op = make(lambda x: (y := x + 1, y), outputs={"a": "T[*S]", "b": {"type": "T[*S]", "optional": True}})
     a, b = op(floats(2))
@@ -183,7 +205,7 @@ def test_an_in_place_output_reaches_the_callers_array(make, kernel, keys, layout
     x = AWKWARD[layout](floats(2, 3))
     y = op(x, x[::-1])
     assert_array_equal(x, floats(2, 3) + floats(2, 3)[::-1])
-    assert_array_equal(y, x)
+    assert y is x
     refuses(opreg.ArgumentError, "overwrites", lambda: op(AWKWARD["read-only"](floats(2, 3)), x))
     refuses(opreg.ArgumentError, "overwrites", lambda: op(1.0, 1.0))
 
@@ -199,7 +221,9 @@ def test_out(make):
 
 def test_outputs_that_would_not_fit_in_memory_are_refused(make):
     op = make(lambda x: pytest.fail("it ran"))
-    refuses(opreg.ArgumentError, "GiB", lambda: op(np.broadcast_to(np.float32(0), (10**7, 10**7))))
+    for huge in (np.broadcast_to(np.array(0, order + "f4"), (10**7, 10**7)) for order in "<>"):
+        refuses(opreg.ArgumentError, "GiB", lambda huge=huge: op(huge))
+    refuses(opreg.ArgumentError, "GiB", lambda: op(range(10**13)))
 
 
 def test_a_built_kernel_holds_to_what_it_was_built_for(make):

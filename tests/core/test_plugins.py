@@ -146,7 +146,10 @@ def test_packs(install, write):
 KERNEL = "{op: %s, inputs: {x: 'int64[]'}, outputs: {y: 'int64[]'}, impls: {backend: pyfunc, func: 'kernel.py:f'}}"
 
 
-def test_files_of_one_name_and_their_helpers_stay_apart(reg, write):
+@pytest.mark.parametrize("on_path", [False, True])
+def test_files_of_one_name_and_their_helpers_stay_apart(reg, write, tmp_path, monkeypatch, on_path):
+    if on_path:  # as for a script that stands beside its definitions
+        monkeypatch.syspath_prepend(tmp_path / "A")
     for name, step in [("A", 1), ("B", 2)]:
         write(f"{name}/helpers.py", f"STEP = {step}")
         write(f"{name}/kernel.py", "from helpers import STEP\ndef f(x): return x + STEP")

@@ -40,9 +40,9 @@ def mistakes(reg, path):
         ("default: 1e-6", "default: tiny", "9:31", "expected float, not 'tiny'"),
         ("default: 1e-6", "default: 1, choices: [2, 3]", "9:31", "not among its choices"),
         ("eps: {", "out: {", "9:3", "already the keyword"),
-        ("{T: [float32]}", "{T: [int8]}", "19:17", "cannot be int8"),
-        ("{T: [float32]}", "{}\n    formats: [{x: NHCW}]", "20:19", "unknown format"),
-        ("- backend: aot", "- backnd: aot", "17:5", "did you mean 'backend'"),
+        ("{T: [float32]}", "{T: [int8]}", "21:17", "cannot be int8"),
+        ("{T: [float32]}", "{}\n    formats: [{x: NHCW}]", "22:19", "unknown format"),
+        ("- backend: aot", "- backnd: aot", "19:5", "did you mean 'backend'"),
         ("doc: Scale", "doc: !!python/name:os.system Scale", "2:6", "tags"),
     ],
 )
@@ -132,7 +132,7 @@ def test_anchors_and_merge_keys(define):
 def test_parts_know_their_lines(reg):
     op = reg[reg.load(RMS_NORM)[0]]
     parts = [op, *op.inputs, *op.attrs, *op.outputs, *op.impls]
-    assert [part.location[:2] for part in parts] == [(str(RMS_NORM), line) for line in (1, 6, 7, 9, 11, 15, 17)]
+    assert [part.location[:2] for part in parts] == [(str(RMS_NORM), line) for line in (1, 6, 7, 9, 11, 15, 17, 19)]
     with pytest.raises(AttributeError):
         op.inputs[0].name = "other"
 

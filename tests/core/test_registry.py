@@ -118,8 +118,9 @@ def test_check_finds_bad_options_and_runs_nothing(reg, write):
     findings = reg.check(write("op.yaml", TEXT.replace("flags:", "flgs:") + "  - backend: aott\n"))
     assert [(place.line, message.partition("; ")[2]) for place, message in findings.mistakes] == [
         (16, "did you mean 'rmsnorm'?"),
-        (18, ""),
-        (20, "did you mean 'flags'?"),
+        (18, "did you mean 'rmsnorm'?"),
+        (20, ""),
+        (22, "did you mean 'flags'?"),
     ]
     assert "did you mean 'aot'" in findings.notes[0].message
     assert len(reg) == 0

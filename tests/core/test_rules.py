@@ -48,6 +48,9 @@ def infer(op, *shapes, **attrs):
         ({"x": "N"}, "min(N, 4), max(N, 0), floor(N * 1.5), ceil_div(N, 2)", ["5"], "4,5,7,3"),
         ({"x": "N"}, "min(N, 4), max(N, 0), floor(N * 1.5)", ["n"], "?,n,?"),
         ({"x": "..., D", "z": "*x"}, "*x[:-1], ?", ["2,3", "2,?"], "2,?"),
+        ({"x": "N"}, "ceil(0.5 * N), floor(1.5 + N), True + N", ["?"], "?,?,?"),
+        ({"x": "N, K"}, "N // (K or 1), N * (0 or 3), K and 5", ["8,2"], "4,24,5"),
+        ({"x": "N, K"}, "N * (K or 1)", ["8,k"], "?"),
         ({"W": "H, W"}, "W", ["2,3"], "3"),
     ],
 )
@@ -70,7 +73,12 @@ def test_infers(inputs, output, shapes, expected):
         ({"x": "...", "z": "*x"}, "", ["2", "3"], r"\[3\] is not \[2\]"),
         ({"x": "N"}, "N - 3", ["2"], "-1 is negative"),
         ({"x": "N"}, "4 // N", ["0"], "zero"),
-        ({"x": "N"}, "N / 2", ["4"], "whole number"),
+        ({"x": "N"}, "N * 0.5", ["4"], "whole number"),
+        ({"x": "*A", "z": "*B"}, "*concat(A, B)", ["2", "3"], "list of shapes"),
+        ({"x": "*A", "z": "*B", "w": "*C"}, "*broadcast(A, B, C)", ["...", "3", "4"], "3 against 4"),
+        ({"x": "K + 1, K + 2", "z": "K"}, "", ["5,9", "?"], "9 is not 6"),
+        ({"x": "N"}, "prod(range(1, 99))", ["1"], "too large"),
+        ({"x": "N"}, "len([[0 for a in [*range(99), *range(99)]] for b in range(128)])", ["1"], "turns"),
         ({"x": "*S"}, "S[2]", ["4"], "out of range"),
         ({"x": "*S"}, "*reshape(S, [5, -1])", ["4,3"], "does not reshape"),
         ({"x": "N"}, "*([1] * N)", ["999999999999"], "longer than"),
@@ -88,6 +96,13 @@ def test_requires_waits_for_real_sizes():
     for shape in ("n,4", "1,k", "3,3"):
         with pytest.raises(opreg.InferError, match="requires N"):
             infer(op, shape)
+
+
+def test_equations_in_requires_hold_together():
+    op = rule({"x": "H", "z": "W, V"}, "H", requires=["H == W", "H == V"])
+    assert infer(op, "n", "3,3") == "3"
+    with pytest.raises(opreg.InferError, match="given that n must be 3"):
+        infer(op, "n", "3,4")
 
 
 def test_a_guard_that_is_undecided_hides_no_error_behind_it():

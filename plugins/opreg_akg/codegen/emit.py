@@ -16,7 +16,9 @@ from opreg_akg.schedule.lanes import LANES
 
 ENTRY = "Kernel"
 
-_AOT_PARAMETERS = "int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *stream, void *extra"
+_AOT_PARAMETERS = (
+    "int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *stream, void *extra"
+)
 _WORK_PER_THREAD = 200_000  # scalar operations; less than that takes about as long as waking a thread
 _WORK_PER_THREAD_BESIDE_BLAS = 30_000_000  # its threads and OpenMP's each spin for a while, in each other's way
 
@@ -145,7 +147,8 @@ class _Emitter:
                     counter, test = self._code(variable), "<" if step > 0 else ">"
                     yield from ["#pragma omp simd"] * simd
                     advance = f"++{counter}" if step == 1 else f"{counter} += {step}"
-                    yield f"for (int64_t {counter} = {self._code(start)}; {counter} {test} {self._code(stop)}; {advance}) {{"
+                    first, last = self._code(start), self._code(stop)
+                    yield f"for (int64_t {counter} = {first}; {counter} {test} {last}; {advance}) {{"
                     yield from (*_indent(self._block(body)), "}")
                 case If(condition, then, otherwise):
                     yield from (f"if ({self._code(condition)}) {{", *_indent(self._block(then)))

@@ -8,7 +8,9 @@ C_TYPES = {
     "bool": "uint8_t",
     **{f"{kind}{bits}": f"{kind}{bits}_t" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
     **dict.fromkeys(NARROW, "uint16_t"),
-    "float32": "float", "float64": "double", "float128": "long double",
+    "float32": "float",
+    "float64": "double",
+    "float128": "long double",
 }
 
 _ANY = {

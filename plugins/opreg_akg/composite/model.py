@@ -11,7 +11,10 @@ MAX_OPS = 5000
 # In version 2 these operands are constants that stand for attributes.
 _OPERANDS_AS_ATTRS: dict[str, dict[int, str]] = {
     **{name: {1: "shape"} for name in ("Reshape", "BroadcastTo")},
-    **{name: {1: "axis"} for name in ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceProd", "ExpandDims", "CumSum", "CumProd")},
+    **{
+        name: {1: "axis"}
+        for name in ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceProd", "ExpandDims", "CumSum", "CumProd")
+    },
     "Transpose": {1: "perm"},
     "Tile": {1: "multiples"},
     "OneHot": {1: "depth"},

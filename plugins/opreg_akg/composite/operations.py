@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from opreg_akg.composite.model import Operation
+from opreg_akg.hybrid.expressions import Source
 from opreg_akg.hybrid.intrinsics import INTRINSICS, MATHS, erf
-from opreg_akg.hybrid.parser import Source, compile_kernel
+from opreg_akg.hybrid.parser import compile_kernel
 from opreg_akg.ir.scalar import computed
 from opreg_akg.refusal import Refused
 from opreg_akg.tracing.complex import Complex
@@ -18,17 +19,55 @@ from opreg_akg.tracing.indexing import counter
 from opreg_akg.tracing.tensor import Tensor, tensor
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "Add": np.add, "TensorAdd": np.add, "Sub": np.subtract, "Mul": np.multiply, "Neg": np.negative, "Abs": np.abs,
-    "RealDiv": np.divide, "Div": np.divide, "FloorDiv": np.floor_divide, "Mod": np.fmod, "FloorMod": np.remainder,
-    "Maximum": np.maximum, "Minimum": np.minimum, "Pow": np.power, "Sqrt": np.sqrt, "Rsqrt": MATHS["rsqrt"],
-    "Exp": np.exp, "Expm1": np.expm1, "Log": np.log, "Tanh": np.tanh, "Erf": erf, "Sin": np.sin, "Cos": np.cos,
-    "Asin": np.arcsin, "ACos": np.arccos, "Atan": np.arctan, "Atan2": np.arctan2,
-    "Asinh": np.arcsinh, "Acosh": np.arccosh, "Floor": np.floor, "Round": np.rint, "Sign": np.sign,
-    "Equal": np.equal, "NotEqual": np.not_equal, "Less": np.less, "LessEqual": np.less_equal,
-    "Greater": np.greater, "GreaterEqual": np.greater_equal, "Select": np.where,
-    "LogicalAnd": np.logical_and, "LogicalOr": np.logical_or, "LogicalNot": np.logical_not,
-    "IsNan": np.isnan, "IsInf": np.isinf, "IsFinite": np.isfinite, "ZerosLike": np.zeros_like,
-    "Complex": Complex, "CReal": np.real, "CImag": np.imag,
+    "Add": np.add,
+    "TensorAdd": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Neg": np.negative,
+    "Abs": np.abs,
+    "RealDiv": np.divide,
+    "Div": np.divide,
+    "FloorDiv": np.floor_divide,
+    "Mod": np.fmod,
+    "FloorMod": np.remainder,
+    "Maximum": np.maximum,
+    "Minimum": np.minimum,
+    "Pow": np.power,
+    "Sqrt": np.sqrt,
+    "Rsqrt": MATHS["rsqrt"],
+    "Exp": np.exp,
+    "Expm1": np.expm1,
+    "Log": np.log,
+    "Tanh": np.tanh,
+    "Erf": erf,
+    "Sin": np.sin,
+    "Cos": np.cos,
+    "Asin": np.arcsin,
+    "ACos": np.arccos,
+    "Atan": np.arctan,
+    "Atan2": np.arctan2,
+    "Asinh": np.arcsinh,
+    "Acosh": np.arccosh,
+    "Floor": np.floor,
+    "Round": np.rint,
+    "Sign": np.sign,
+    "Equal": np.equal,
+    "NotEqual": np.not_equal,
+    "Less": np.less,
+    "LessEqual": np.less_equal,
+    "Greater": np.greater,
+    "GreaterEqual": np.greater_equal,
+    "Select": np.where,
+    "LogicalAnd": np.logical_and,
+    "LogicalOr": np.logical_or,
+    "LogicalNot": np.logical_not,
+    "IsNan": np.isnan,
+    "IsInf": np.isinf,
+    "IsFinite": np.isfinite,
+    "ZerosLike": np.zeros_like,
+    "Complex": Complex,
+    "CReal": np.real,
+    "CImag": np.imag,
     **dict.fromkeys(("Cast", "Reshape", "ExpandDims", "EquivFormat"), lambda x: x),
     "Reciprocal": lambda x: 1 / x,
     "AddN": lambda *terms: reduce(operator.add, terms),
@@ -92,6 +131,16 @@ def _strided_slice(op: Operation, x: Any) -> Any:
     return x[tuple(key)]
 
 
+def _in_blocks(matrix: Any, like: tuple[int, ...]) -> Any:
+    """A plain matrix in the FRACTAL_NZ blocks of that shape. A lone row or column stays one, to be broadcast."""
+    *batch, height, width = (1, *matrix.shape) if matrix.ndim == 1 else matrix.shape
+    row_blocks, rows = (like[-3], like[-2]) if height > 1 else (1, 1)
+    column_blocks, columns = (like[-4], like[-1]) if width > 1 else (1, 1)
+    padding = [*[(0, 0)] * len(batch), (0, row_blocks * rows - height), (0, column_blocks * columns - width)]
+    padded = np.pad(matrix.reshape(*batch, height, width), padding)
+    return np.moveaxis(padded.reshape(*batch, row_blocks, rows, column_blocks, columns), -2, -4)
+
+
 def _matmul(op: Operation, a: Any, b: Any, bias: Any = None) -> Any:
     def matrix(x: Any, at: int, side: str, transposed: str) -> Any:
         if "FRACTAL_NZ" in (op.attrs.get(f"{side}_format"), op.inputs[at].format) and x.ndim >= 4:
@@ -106,8 +155,7 @@ def _matmul(op: Operation, a: Any, b: Any, bias: Any = None) -> Any:
             np.pad(bias, (0, product.shape[-1] - bias.size)) if bias.ndim == 1 and bias.size > 1 else bias
         )
     if op.output.format == "FRACTAL_NZ" and len(op.output.shape) >= 4:
-        *batch, column_blocks, row_blocks, rows, columns = op.output.shape
-        return np.moveaxis(product.reshape(*batch, row_blocks, rows, column_blocks, columns), -2, -4)
+        return _in_blocks(product, op.output.shape)
     return product
 
 
@@ -132,7 +180,7 @@ def _custom(op: Operation, *inputs: Any) -> Any:
         raise Refused("unknown-op", f"only hybrid source is compiled, not {op.attrs.get('func_type')}")
     text = op.attrs["func_source_str"]
     try:
-        tree = ast.parse("if 1:\n" * text[:1].isspace() + text)
+        tree = ast.parse("if 1:\n" * text.lstrip("\r\n")[:1].isspace() + text)
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise Refused("syntax", f"its source cannot be read: {error}") from None
     definitions = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
@@ -145,22 +193,30 @@ def _custom(op: Operation, *inputs: Any) -> Any:
     return tensor(compile_kernel(Source(definition, "source", known), arguments))
 
 
-def _without_attrs(function: Callable[..., Any], _op: Operation, *operands: Any) -> Any:
-    return function(*operands)
+def _elementwise(function: Callable[..., Any], op: Operation, *operands: Any) -> Any:
+    """Beside a FRACTAL_NZ operand, one of lower rank in the default format is a plain matrix."""
+    like = op.output.shape
+    if op.output.format != "FRACTAL_NZ" or len(like) < 4 or all(own.format != "FRACTAL_NZ" for own in op.inputs):
+        return function(*operands)
+    is_plain = [
+        own.format != "FRACTAL_NZ" and len(own.shape) <= len(like) - 2 and x.size > 1
+        for own, x in zip(op.inputs, operands, strict=True)
+    ]
+    return function(*(_in_blocks(x, like) if plain else x for x, plain in zip(operands, is_plain, strict=True)))
 
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: partial(_without_attrs, function) for name, function in _ELEMENTWISE.items()},
+    **{name: partial(_elementwise, function) for name, function in _ELEMENTWISE.items()},
     **{f"Reduce{name}": partial(_reduction, getattr(np, name.lower())) for name in ("Sum", "Max", "Min", "Prod")},
-    "Argmax": lambda op, x: np.argmax(x, *_ints(op, "axis", -1)),
-    "Argmin": lambda op, x: np.argmin(x, *_ints(op, "axis", -1)),
+    "Argmax": lambda op, x: np.argmax(x, _ints(op, "axis", -1)[0]),
+    "Argmin": lambda op, x: np.argmin(x, _ints(op, "axis", -1)[0]),
     "CumSum": partial(_scan, np.cumsum, 0),
     "CumProd": partial(_scan, np.cumprod, 1),
     "BroadcastTo": lambda op, x: x if x.size == 1 else np.broadcast_to(x, op.output.shape),
     "Transpose": lambda op, x: x.transpose(_ints(op, "perm")),
     "Tile": lambda op, x: np.tile(x, _ints(op, "multiples")),
-    "Concat": lambda op, *parts: np.concatenate(parts, *_ints(op, "axis")),
-    "Gather": lambda op, x, indices: np.take(x, indices, *_ints(op, "axis", 0)),
+    "Concat": lambda op, *parts: np.concatenate(parts, _ints(op, "axis")[0]),
+    "Gather": lambda op, x, indices: np.take(x, indices, _ints(op, "axis", 0)[0]),
     "PadAkg": lambda op, x: np.pad(
         x, np.transpose([_ints(op, "head"), _ints(op, "tail")]), constant_values=op.attrs.get("pad_val", 0)
     ),

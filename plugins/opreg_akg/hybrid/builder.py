@@ -29,7 +29,7 @@ class Array:
 
 class Access(NamedTuple):
     array: Array
-    index: Sequence[Any]
+    at: Sequence[Any]
     is_write: bool
 
 

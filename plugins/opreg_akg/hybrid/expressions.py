@@ -19,13 +19,29 @@ from opreg_akg.tracing.operands import Traced, kind_of, name_of, promote
 from opreg_akg.tracing.tensor import Tensor
 
 OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow,
-    ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor,
-    ast.LShift: operator.lshift, ast.RShift: operator.rshift,
-    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
-    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
-    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Is: operator.is_, ast.IsNot: operator.is_not,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
 }
 _MAX_STATIC_EXPONENT = 1024
 
@@ -46,6 +62,10 @@ class Variable(NamedTuple):
 
 def is_weak(value: Any) -> bool:
     return isinstance(kind_of(value), type)
+
+
+def _shape_and_dtype(shape: Any, dtype: Any = "float32", scope: object = None) -> tuple[Any, Any]:
+    return shape, dtype
 
 
 class Evaluator:
@@ -75,7 +95,7 @@ class Evaluator:
             case ast.Subscript(owner, index):
                 return self._item(self.value(owner), index)
             case ast.UnaryOp(ast.Not(), operand):
-                return np.logical_not(value) if isinstance(value := self.scalar(operand), Traced) else not value
+                return self.choose(self.scalar(operand), lambda: False, lambda: True)
             case ast.UnaryOp(op, operand):
                 return OPERATORS[type(op)](self.scalar(operand))
             case ast.BinOp(left, op, right):
@@ -136,7 +156,7 @@ class Evaluator:
         return index
 
     def _spread(self, node: ast.expr) -> Sequence[Any]:
-        return self.value(node.value) if isinstance(node, ast.Starred) else [self.value(node)]  # type: ignore[no-any-return]
+        return self.value(node.value) if isinstance(node, ast.Starred) else [self.value(node)]
 
     def _name(self, name: str) -> Any:
         if isinstance(value := self.values.get(name), Variable):
@@ -172,7 +192,7 @@ class Evaluator:
 
     def _call(self, function: Any, name: str, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         if function is output_tensor or function is allocate:
-            shape, dtype = (lambda shape, dtype="float32", scope=None: (shape, dtype))(*args, **named)
+            shape, dtype = _shape_and_dtype(*args, **named)
             sizes = opreg.TensorSpec(dtype, shape if isinstance(shape, tuple) else (shape,))
             opreg.check_fits_in_memory(self.place, [sizes])
             array = Array(tuple(map(operator.index, sizes.shape or ())), name_of(opreg.numpy_dtype(sizes.dtype)))

@@ -10,6 +10,8 @@ import numpy as np
 
 import opreg
 from opreg_akg.tracing.operands import DTYPES, Traced
+from opreg_akg.tracing.tensor import Tensor
+from opreg_akg.tracing.ufuncs import apply
 
 
 def output_tensor(shape: Sequence[int], dtype: Any = "float32") -> Any:
@@ -32,9 +34,7 @@ def erf(x: Any) -> Any:
     """NumPy has none. It has the dtypes of tanh."""
     like = np.tanh(x)
     if isinstance(like, Traced):
-        from opreg_akg.tracing.ufuncs import apply
-
-        return type(like)(apply("erf", *like.node.args))
+        return Tensor(apply("erf", *like.node.args))
     return like.dtype.type(math.erf(x))
 
 
@@ -61,5 +61,9 @@ MATHS: dict[str, Any] = {
 INTRINSICS: dict[str, Any] = {
     **MATHS,
     **dict.fromkeys(("serial", "parallel", "vectorize", "reduce", "unroll", "const_range"), range),
-    "output_tensor": output_tensor, "allocate": allocate, "grid": grid, "attr": hint, "block_realize": hint,
+    "output_tensor": output_tensor,
+    "allocate": allocate,
+    "grid": grid,
+    "attr": hint,
+    "block_realize": hint,
 }

@@ -10,8 +10,9 @@ from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
+from opreg_akg.hybrid.expressions import Source
 from opreg_akg.hybrid.intrinsics import INTRINSICS
-from opreg_akg.hybrid.parser import Source, compile_kernel
+from opreg_akg.hybrid.parser import compile_kernel
 from opreg_akg.refusal import Refused
 from opreg_akg.tracing.operands import Traced
 
@@ -51,6 +52,8 @@ def _definition(function: FunctionType) -> ast.FunctionDef:
     code = function.__code__
     with suppress(OSError, SyntaxError):
         for node in ast.walk(ast.parse("".join(inspect.findsource(code)[0]))):
-            if isinstance(node, ast.FunctionDef) and [*node.decorator_list, node][0].lineno == code.co_firstlineno:
-                return node
+            if isinstance(node, ast.FunctionDef):
+                first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+                if first_line == code.co_firstlineno:
+                    return node
     raise Refused("syntax", "the kernel's source cannot be found", f"{code.co_filename}:{code.co_firstlineno}")

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from opreg_akg.hybrid.builder import Access, Array, Builder, bounds_of, scalar
 from opreg_akg.hybrid.expressions import Evaluator, Source, Variable, is_weak
 from opreg_akg.hybrid.intrinsics import grid, hint
@@ -59,13 +61,11 @@ class _Parser(Evaluator):
         self._shareable: dict[int, Stage] = {}  # by the id of an outermost loop
 
     def run(self, arguments: Mapping[str, Any]) -> Any:
-        tensors = {
-            name: value for name, value in arguments.items() if isinstance(value, Traced) or getattr(value, "ndim", 0)
-        }
-        nodes = {name: node_of(value) for name, value in tensors.items()}
+        nodes = {name: node_of(value) for name, value in arguments.items() if isinstance(value, Traced | np.ndarray)}
         arrays = {name: Array(node.shape, node.dtype) for name, node in nodes.items()}
         *body, last = self.source.definition.body
-        self._declared.append(({}, declarations := []))
+        declarations: list[Statement] = []
+        self._declared.append(({}, declarations))
         for name, value in {**arguments, **arrays}.items():
             self._assign(ast.Name(name), value)
         self._block(body if isinstance(last, ast.Return) else [*body, last])
@@ -97,7 +97,7 @@ class _Parser(Evaluator):
         }
         for name, array in arrays.items():
             if array in written:
-                tensors[name][...] = results[array]
+                arguments[name][...] = results[array]
         return tuple(results[array] for array in wanted) or None if isinstance(returned, tuple) else results[returned]
 
     def _stages(self, statements: Sequence[Statement]) -> list[Stage]:
@@ -185,7 +185,7 @@ class _Parser(Evaluator):
 
     def _for(self, target: ast.expr, function: Any, args: Sequence[Any], body: Sequence[ast.stmt]) -> None:
         if function is grid and len(args) == 1:
-            spans = [(0, size, 1) for size in args[0]]
+            spans: list[Sequence[Any]] = [(0, size, 1) for size in args[0]]
         elif function is range and 1 <= len(args) <= 3:
             spans = [(0, args[0], 1) if len(args) == 1 else (*args, 1)[:3]]
         else:
@@ -218,7 +218,8 @@ class _Parser(Evaluator):
         index = scalar(counter, "int64", weak=True, bounds=bounds)
         turns, outer_turns = max(bounds[1] - bounds[0] + 1, 0), self._turns
         seen, self._turns = len(self.builder.accesses), outer_turns * (int(turns) if math.isfinite(turns) else 1)
-        self._declared.append(({}, declarations := []))
+        declarations: list[Statement] = []
+        self._declared.append(({}, declarations))
         with self.builder.block() as statements:
             self._nest(spans[1:], (*indices, index), innermost)
         self._declared.pop()
@@ -235,7 +236,7 @@ def _is_independent(counter: Tensor, accesses: Sequence[Access]) -> bool:
     """Whether each turn has its own slice of every tensor that the loop writes. A hint is not taken on trust."""
     for array in {access.array for access in accesses if access.is_write}:
         own = [
-            {axis for axis, part in enumerate(access.index) if part is counter}
+            {axis for axis, part in enumerate(access.at) if part is counter}
             for access in accesses
             if access.array is array
         ]

@@ -40,7 +40,7 @@ class Value:
 
     @property
     def affine(self) -> Affine | None:
-        return self.data[1] if self.op == "load" else self.data if self.op == "index" else None  # type: ignore[no-any-return]
+        return self.data[1] if self.op == "load" else self.data if self.op == "index" else None
 
     @property
     def extent(self) -> int:

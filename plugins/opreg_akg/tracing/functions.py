@@ -49,8 +49,7 @@ def _keeping_order(function: Any, a: Tensor, *args: Any, **keywords: Any) -> Ten
     return a.alias(partial(ir.reshape, shape=function(probe(a.shape), *args, **keywords).shape))
 
 
-for _function in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d):
-    FUNCTIONS[_function] = partial(_keeping_order, _function)
+FUNCTIONS.update({f: partial(_keeping_order, f) for f in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d)})
 
 
 @implements(np.transpose)
@@ -65,8 +64,7 @@ def _reordering(function: Any, a: Tensor, *args: Any, **keywords: Any) -> Tensor
     return transpose(a, function(probe(tuple(range(a.ndim))), *args, **keywords).shape)
 
 
-for _function in (np.swapaxes, np.moveaxis, np.rollaxis, np.matrix_transpose):
-    FUNCTIONS[_function] = partial(_reordering, _function)
+FUNCTIONS.update({f: partial(_reordering, f) for f in (np.swapaxes, np.moveaxis, np.rollaxis, np.matrix_transpose)})
 
 
 @implements(np.broadcast_to)
@@ -132,8 +130,7 @@ def _split(function: Any, ary: Tensor, indices_or_sections: Any, axis: int = 0) 
     return [ary[_along(axis, slice(*pair))] for pair in itertools.pairwise(cuts)]
 
 
-for _function in (np.split, np.array_split):
-    FUNCTIONS[_function] = partial(_split, _function)
+FUNCTIONS.update({f: partial(_split, f) for f in (np.split, np.array_split)})
 
 
 @implements(np.roll)
@@ -186,13 +183,13 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 
 @implements(np.take)
-def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Tensor:
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     a, axis = (tensor(a).flatten(), 0) if axis is None else (tensor(a), normalize_axis_index(axis, np.ndim(a)))
     indices = indices if isinstance(indices, Traced) else np.asarray(indices)
     indices = indices.astype(np.int64) if indices.dtype == np.bool_ or mode != "raise" else indices
     if mode != "raise":
         indices = {"wrap": lambda: indices % a.shape[axis], "clip": lambda: indices.clip(0, a.shape[axis] - 1)}[mode]()
-    return a[_along(axis, indices)]  # type: ignore[no-any-return]
+    return a[_along(axis, indices)]
 
 
 @implements(np.take_along_axis)

@@ -29,7 +29,7 @@ def _entries(key: Any, rank: int) -> list[Any]:
     if missing < 0 or len(dots) > 1:
         raise IndexError(f"too many indices for an array of {rank} dimensions")
     at = dots[0] if dots else len(entries)
-    return [*entries[:at], *([slice(None)] * missing or [...] * len(dots)), *entries[at + 1 :]]
+    return entries if not missing else [*entries[:at], *[slice(None)] * missing, *entries[at + 1 :]]
 
 
 def _checked(index: int, size: int) -> int:

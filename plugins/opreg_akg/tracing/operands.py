@@ -28,11 +28,13 @@ class Traced:
     __slots__ = ()
     node: Node
     weak: bool  # it stands for a Python number, such as a loop counter
+    dtype: Any
+    astype: Any
 
 
 @lru_cache
 def name_of(dtype: Any) -> str:
-    name = np.dtype(dtype).name
+    name = str(np.dtype(dtype).name)
     if name not in DTYPES:
         raise Refused("dtype", f"there is no generated code for {name}")
     return name

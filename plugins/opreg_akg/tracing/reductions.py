@@ -21,7 +21,7 @@ Axes = int | Sequence[int] | None
 
 
 def _axes(a: Tensor, axis: Axes) -> tuple[int, ...]:
-    return tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(axis, a.ndim)  # type: ignore[no-any-return]
+    return tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(axis, a.ndim)
 
 
 def _reduce(operator: str, a: Tensor, axis: Axes, keepdims: bool, dtype: str) -> Tensor:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -15,6 +15,8 @@ from opreg_akg.refusal import Refused
 from opreg_akg.tracing import indexing
 from opreg_akg.tracing.operands import Traced, kind_of, name_of, node_of
 from opreg_akg.tracing.ufuncs import call_ufunc
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # NumPy's function -> ours; functions.py and reductions.py fill it
 
@@ -33,8 +35,8 @@ _REDUCERS = {
 _NO_KEY = object()
 
 
-def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(ours: Callable[..., Any]) -> Callable[..., Any]:
+def implements(*functions: Any) -> Callable[[F], F]:
+    def register(ours: F) -> F:
         FUNCTIONS.update(dict.fromkeys(functions, ours))
         return ours
 
@@ -45,6 +47,9 @@ class Tensor(Traced, NDArrayOperatorsMixin):
     """It holds a node, and another after each write. A view follows its parent's writes, as an array's does."""
 
     __slots__ = ("_derive", "_key", "_node", "_parent", "_seen", "is_input", "weak")
+    _seen: Node | None  # the parent's node that this one was derived from
+    _derive: Callable[[Node], Node] | None
+    _key: Any  # where in the parent a write goes
 
     def __init__(self, node: Node, *, weak: bool = False, is_input: bool = False) -> None:
         self._node: Node | None = node

@@ -46,8 +46,8 @@ def _load(options: Mapping[str, Any]) -> Callable[..., Any]:
 def trace(request: opreg.Request, specs: Sequence[opreg.TensorSpec | None]) -> Trace:
     """Raises Refused."""
     function = function_of(request)
-    nodes = [spec and _input(at, spec) for at, spec in enumerate(specs)]
-    memory = [node and Tensor(node, is_input=True) for node in nodes]
+    nodes = [_input(at, spec) if spec else None for at, spec in enumerate(specs)]
+    memory = [Tensor(node, is_input=True) if node else None for node in nodes]
     given = [
         Complex(own[..., 0], own[..., 1]) if spec and spec.dtype in PART_DTYPES else own  # type: ignore[index]
         for spec, own in zip(specs, memory, strict=True)

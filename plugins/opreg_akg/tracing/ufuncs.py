@@ -36,7 +36,8 @@ _DIRECT |= {"bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", 
 ON_BOOLS = {
     **dict.fromkeys(("add", "maximum", "bitwise_or"), "logical_or"),
     **dict.fromkeys(("multiply", "minimum", "bitwise_and"), "logical_and"),
-    "bitwise_xor": "logical_xor", "invert": "logical_not",
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
 }
 _MAX_UNROLLED_POWER = 8
 

@@ -11,6 +11,7 @@ from opreg.model.definition import OpDef, Port
 from opreg.model.spec import TensorSpec, trusted_spec
 from opreg.stages.dtypes import LITERALS
 from opreg.stages.literals import literal_arrays
+from opreg.stages.memory import check_fits_in_memory
 
 
 def as_arrays(op: OpDef, values: Sequence[Any], ports: Sequence[Port], attrs: Mapping[str, Any]) -> list[Any]:
@@ -18,7 +19,10 @@ def as_arrays(op: OpDef, values: Sequence[Any], ports: Sequence[Port], attrs: Ma
     arrays = list(values)
     for at, value in enumerate(values):
         if value is not None and type(value) not in LITERALS:
-            arrays[at] = native(value if type(value) is np.ndarray else _converted(op, value, ports[at]))
+            array = value if type(value) is np.ndarray else _converted(op, value, ports[at])
+            if not array.dtype.isnative:
+                check_fits_in_memory(op.label, [trusted_spec("uint8", (array.nbytes,))])
+            arrays[at] = native(array)
     for at, array in literal_arrays(op, arrays, ports, attrs).items():
         arrays[at] = array
     return arrays

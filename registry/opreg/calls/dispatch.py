@@ -106,7 +106,12 @@ class Dispatcher:
         for at in plan.written:
             if not values[at].dtype.isnative:
                 np.copyto(values[at], arrays[at])
-        return result
+        callers = {id(arrays[at]): values[at] for at in plan.written}
+        return (
+            tuple(callers.get(id(y), y) for y in result)
+            if isinstance(result, tuple)
+            else callers.get(id(result), result)
+        )
 
 
 def _is_ready(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opreg import layouts
-from opreg.calls.results import ResultChecker, shares_memory
+from opreg.calls.results import ResultChecker
 from opreg.errors import ArgumentError, OpregError, blame, brief, plural
 from opreg.model.arrays import Array, name_of, numpy_dtype
 from opreg.model.formats import same_layout
@@ -24,7 +24,7 @@ class Plan:
     """For one set of dtypes, shapes and attributes. `run(*inputs)` gives the call's result.
 
     Unless `checked` is set, that result has still to pass `finish`. The warm call skips `finish` for a fresh
-    array of just this `dtype` and `shape`, with these `strides`.
+    array of just this `dtype` and `shape`.
     """
 
     def __init__(self, built: Built, numbers: Mapping[int, str]) -> None:
@@ -45,14 +45,13 @@ class Plan:
             elif len(built.outputs) == 1 and (spec := built.outputs[0]).is_static:
                 self.run, self.checked = kernel.run, False
                 self.dtype, self.shape = numpy_dtype(spec.dtype), spec.shape
-                self.strides = _dense_strides(spec.shape or (), self.dtype.itemsize)
         if numbers:
             if not numbers.keys().isdisjoint(self.written):
                 raise ArgumentError(f"{request.op.label} overwrites an input that was given as a number, not an array")
             self.run = partial(self._run_with_numbers, self.run, tuple(numbers.items()))
 
-    def finish(self, result: Any, inputs: Sequence[Any]) -> Array:
-        return self._check(result, inputs)[0]
+    def finish(self, box: list[Any], inputs: Sequence[Any]) -> Array:
+        return self._check(box, inputs)[0]
 
     def blame(self, error: BaseException) -> OpregError:
         if isinstance(error, _CallerMistake):
@@ -67,8 +66,7 @@ class Plan:
             raise blamed from blamed.__cause__
 
     def _run_checked(self, inputs: Sequence[Any]) -> Any:
-        result = self.run(*inputs)
-        return result if self.checked else self.finish(result, inputs)
+        return self.run(*inputs) if self.checked else self.finish([self.run(*inputs)], inputs)
 
     def _run_with_numbers(self, run: Callable[..., Any], numbers: Sequence[tuple[int, str]], *inputs: Any) -> Any:
         arrays = list(inputs)
@@ -80,10 +78,10 @@ class Plan:
         return run(*arrays)
 
     def _run_in_full(self, *inputs: Any) -> Any:
-        stored = list(map(_to_kernel, inputs, self._request.inputs)) if self._converts else list(inputs)
+        stored: list[Any] = list(map(_to_kernel, inputs, self._request.inputs)) if self._converts else list(inputs)
         for at in self.written:
             self._prepare_overwrite(inputs, stored, at)
-        results = self._check(self._kernel.run(*stored), stored)
+        results = self._check([self._kernel.run(*stored)], stored)
         arrays = list(map(_from_kernel, results, self._request.outputs, self._outputs)) if self._converts else results
         for at, source in self._overwritten.items():
             if at < len(results) and results[at] is not inputs[source]:
@@ -101,7 +99,7 @@ class Plan:
         if at in self._kernel.updates and not stored[at].flags.carray:
             stored[at] = stored[at].copy()
         for other, array in enumerate(stored):
-            if other != at and shares_memory(stored[at], [array]):
+            if other != at and _shares_memory(stored[at], [array]):
                 if other in self.written and np.shares_memory(array, stored[at]):
                     raise _CallerMistake("overwrites two inputs, and was given the same memory for both")
                 stored[other] = array.copy()  # the kernel must read it as it was before the call
@@ -123,7 +121,7 @@ class Plan:
     def _run_into(self, inputs: Sequence[Any], out: Sequence[Array]) -> Any:
         if self._fill:
             for array in out:
-                if not (array.flags.carray and array.dtype.isnative) or shares_memory(array, inputs):
+                if not (array.flags.carray and array.dtype.isnative) or _shares_memory(array, inputs):
                     break
             else:
                 self._fill(*inputs, *out)
@@ -143,11 +141,16 @@ def _as_result(arrays: Sequence[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays) or None
 
 
-def _dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    strides = [itemsize]
-    for size in shape[:0:-1]:
-        strides.append(strides[-1] * size)
-    return tuple(strides[::-1]) if shape else ()
+def _shares_memory(array: Array, others: Sequence[Any]) -> bool:
+    """Whether it may overlap any array among the others."""
+    for other in others:
+        if other is array:
+            return True
+        if type(other) is np.ndarray:
+            both_own = array.base is None and other.base is None  # which is quicker to see than their bounds
+            if not both_own and np.may_share_memory(array, other):
+                return True
+    return False
 
 
 def _cast(array: Array, dtype: str) -> Array:

@@ -9,6 +9,7 @@ from opreg.calls.dispatch import Dispatcher
 from opreg.calls.warm import keywords_key
 from opreg.errors import ArgumentError
 from opreg.plugins.api import Kernel
+from opreg.shapes.dims import Dim
 from opreg.stages.arguments import Arguments, Narrowing
 from opreg.stages.pipeline import Built, Pipeline
 
@@ -23,8 +24,8 @@ def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing) -> 
     narrowing = narrowing._replace(backend=built.choice.backend)
 
     def build_for_call(called: Arguments) -> Built:
-        pairs = zip(arguments.inputs, called.inputs, strict=True)
-        if called.ports != arguments.ports or not all(_covers(spec, real) for spec, real in pairs):
+        pairs, names = zip(arguments.inputs, called.inputs, strict=True), dict[Dim, int]()
+        if called.ports != arguments.ports or not all(_covers(spec, real, names) for spec, real in pairs):
             raise ArgumentError(f"this {pipeline.op.label} kernel was built for {arguments}, but was given {called}")
         if keywords_key(called.attrs) != keywords_key(arguments.attrs):
             raise ArgumentError(f"this {pipeline.op.label} kernel was built for the attributes {dict(arguments.attrs)}")
@@ -39,7 +40,12 @@ def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing) -> 
     return evolve(built.kernel, run=run, fill=None, exact=False, updates=())
 
 
-def _covers(spec: Any, real: Any) -> bool:
+def _covers(spec: Any, real: Any, names: dict[Dim, int]) -> bool:
     if spec is None or real is None:
         return spec is real
-    return bool(spec.dtype == real.dtype and spec.admits(real.shape))
+    named = [(dim, size) for dim, size in zip(spec.shape or (), real.shape, strict=False) if isinstance(dim, Dim)]
+    return (
+        spec.dtype == real.dtype
+        and spec.admits(real.shape)
+        and all(names.setdefault(*pair) == pair[1] for pair in named)
+    )

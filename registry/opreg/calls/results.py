@@ -1,6 +1,7 @@
 """Holds what a kernel returns to the op's rule."""
 
 from collections.abc import Sequence
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -22,28 +23,28 @@ class ResultChecker:
         self._names = [port.name for port in request.output_ports]
         self._overwritten = request.overwritten
         self._wanted = wanted
-        self.stored = [
-            trusted_spec(spec.dtype, layouts.device_shape(spec.shape, spec.format, spec.dtype), spec.format)
-            if spec.format != "ND"
-            else spec
+        self._stored = [
+            spec
+            if spec.format == "ND"
+            else trusted_spec(spec.dtype, layouts.device_shape(spec.shape, spec.format, spec.dtype), spec.format)
             for spec in request.outputs
         ]
 
-    def __call__(self, result: Any, inputs: Sequence[Any]) -> list[Array]:
-        arrays: list[Array] = []
-        for at, value in enumerate(self._split(result, inputs)):
-            array = _as_spec(value, self.stored[at], self._names[at])
-            in_place = at in self._overwritten and array is inputs[self._overwritten[at]]
-            if not in_place and (not array.flags.carray or shares_memory(array, (*inputs, *arrays))):
-                array = array.copy()
-            arrays.append(array)
+    def __call__(self, box: list[Any], inputs: Sequence[Any]) -> list[Array]:
+        """`box` holds the result, and the caller must keep no other reference to it."""
+        arrays = self._split(box.pop(), inputs)
+        for at in range(len(arrays)):
+            arrays[at] = _as_spec(arrays[at], self._stored[at], self._names[at])
+            in_place = at in self._overwritten and arrays[at] is inputs[self._overwritten[at]]
+            if not (in_place or (arrays[at].flags.carray and _is_unshared(arrays, at))):
+                arrays[at] = arrays[at].copy()
         return arrays
 
-    def _split(self, result: Any, inputs: Sequence[Any]) -> Sequence[Any]:
-        count = len(self.stored)
+    def _split(self, result: Any, inputs: Sequence[Any]) -> list[Any]:
+        count = len(self._stored)
         if result is None and len(self._overwritten) == count:
             return [inputs[at] for at in self._overwritten.values()]
-        results = result if isinstance(result, tuple | list) else [result]
+        results = list(result) if isinstance(result, tuple | list) else [result]
         if not self._wanted <= len(results) <= count:
             names = ", ".join(dict.fromkeys(self._names))
             raise KernelError(f"the op has {plural(count, 'output')} ({names}), but the kernel gave {len(results)}")
@@ -63,13 +64,16 @@ def _as_spec(value: Any, spec: TensorSpec, name: str) -> Array:
     return array
 
 
-def shares_memory(array: Array, others: Sequence[Any]) -> bool:
-    """Whether it may overlap any array among the others."""
-    for other in others:
-        if other is array:
-            return True
-        if type(other) is np.ndarray:
-            both_own = array.base is None and other.base is None  # which is quicker to see than their bounds
-            if not both_own and np.may_share_memory(array, other):
-                return True
-    return False
+def _references(arrays: list[Array], at: int) -> tuple[int, int]:
+    return getrefcount(arrays[at]), getrefcount(arrays[at].base)
+
+
+_UNSHARED = _references([np.empty(1)[:]], 0)  # measured, since the counts differ between versions of Python
+
+
+def _is_unshared(arrays: list[Array], at: int) -> bool:
+    """Whether nothing else can reach its memory: no input, no other result, no buffer that the kernel keeps."""
+    if arrays[at].base is None:
+        return _references(arrays, at)[0] == _UNSHARED[0]
+    owns = type(arrays[at].base) is np.ndarray and arrays[at].base.flags.owndata  # type: ignore[union-attr]
+    return owns and _references(arrays, at) == _UNSHARED

@@ -4,6 +4,7 @@ A loop over the inputs would cost more than a small kernel does, so the function
 """
 
 import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
@@ -30,9 +31,10 @@ def make(plans, cold):
                     y = plan.run({inputs})
                     if plan.checked or (
                         type(y) is ndarray and y.dtype is plan.dtype and y.shape == plan.shape
-                        and y.strides == plan.strides and y.base is None {fresh}
+                        and y.flags.carray and y.base is None and getrefcount(y) == UNSHARED
                     ):
                         return y
+                    y = [y]
                     return plan.finish(y, ({inputs}))
                 except (Exception, SystemExit) as error:
                     blamed = plan.blame(error)
@@ -52,7 +54,6 @@ def warm_call_factory(form: Form, passed: int) -> Callable[..., Callable[..., An
         guards="".join(f"type({x}) is {kind} and " for x, kind in kinds[:passed]),
         key="".join(f"{x}.dtype, {x}.shape, " if kind == "ndarray" else f"{kind}, None, " for x, kind in kinds),
         inputs="".join(f"{x}, " for x in names),
-        fresh="".join(f" and y is not {x}" for x, kind in kinds if kind == "ndarray"),
         given="".join(f"{x}, " for x in names[:passed]),
     )
     namespace: dict[str, Any] = {kind.__name__: kind for kind in (np.ndarray, *form)}
@@ -61,8 +62,15 @@ def warm_call_factory(form: Form, passed: int) -> Callable[..., Callable[..., An
         "NOT_GIVEN": _NOT_GIVEN,
         "is_given": partial(operator.is_not, _NOT_GIVEN),
     }
+    namespace |= {"getrefcount": sys.getrefcount, "UNSHARED": _unshared_count()}
     exec(compile(source, "<warm call>", "exec"), namespace)
     return namespace["make"]  # type: ignore[no-any-return]
+
+
+def _unshared_count() -> int:
+    """What getrefcount says of a value that only one local variable refers to."""
+    y = object()
+    return sys.getrefcount(y)
 
 
 def inputs_key(inputs: Sequence[Any]) -> list[Any]:

@@ -45,7 +45,7 @@ def _op_command(function: Callable[..., Report]) -> click.Command:
             raise ArgumentError(f"cannot write {error.filename}: {error.strerror}") from None
 
     decorated = functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), reporting()(command))
-    return click.command(epilog=_INPUTS_HELP)(decorated)
+    return click.command(epilog=_INPUTS_HELP, context_settings={"ignore_unknown_options": True})(decorated)
 
 
 def _input(text: str) -> Any:
@@ -56,7 +56,11 @@ def _input(text: str) -> Any:
     if text.lower() in ("none", "-"):
         return None
     value = _literal(text)
-    return TensorSpec.parse(text) if value is text else value
+    if value is not text:
+        return value
+    if text.startswith("-"):  # click lets these through, since they may be negative numbers
+        raise click.NoSuchOption(text)
+    return TensorSpec.parse(text) if "[" in text else text
 
 
 def _literal(text: str) -> Any:
@@ -134,7 +138,10 @@ def select(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Report:
 
 @_op_command
 @_OUT
-def build(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None) -> Report:
+@click.option(
+    "--emit", is_flag=True, help="Print the artifacts that are text, such as a generated kernel's graph and C."
+)
+def build(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, emit: bool) -> Report:
     """Build the kernel, and list or write its artifacts."""
     choice, artifacts = op.select(*inputs, **attrs), op.build(*inputs, **attrs).artifacts
     lines = [str(choice)]
@@ -145,10 +152,12 @@ def build(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None) ->
             file.unlink(missing_ok=True)  # a running program may have the old one mapped
             file.write_bytes(content)
         lines.append(f"  built    {out / name if out else name} ({byte_size(len(content))})")
-    return Report(
-        _choice_data(choice) | {"artifacts": {name: len(content) for name, content in artifacts.items()}},
-        "\n".join(lines),
-    )
+    data = _choice_data(choice) | {"artifacts": {name: len(content) for name, content in artifacts.items()}}
+    if emit:
+        texts = {name: content.decode(errors="replace") for name, content in artifacts.items() if b"\0" not in content}
+        data["emitted"] = texts
+        lines += [f"\n==> {name} <==\n{text.rstrip()}" for name, text in texts.items()]
+    return Report(data, "\n".join(lines))
 
 
 @_op_command

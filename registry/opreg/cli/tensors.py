@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def read_npy(path: str) -> Array:
     """Mapped, so that `infer` reads no data; and copy-on-write, so that an in-place op leaves the file alone."""
     try:
         array = np.asarray(np.lib.format.open_memmap(path, mode="c"))
-    except (OSError, ValueError, EOFError) as error:
+    except (OSError, ValueError, EOFError, TokenError, SyntaxError) as error:
         raise ArgumentError(f"cannot read {path} as a .npy file: {error}") from None
     return array.view(numpy_dtype("bfloat16")) if array.dtype == _BFLOAT16_IN_NPY else array
 

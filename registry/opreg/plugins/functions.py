@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from opreg.errors import PluginError, brief, suggest
 from opreg.model.definition import FunctionRef
+from opreg.plugins.neighbours import importing_from
 
 
 class _Loaded(NamedTuple):
@@ -98,24 +99,7 @@ def _run_file(file: Path) -> _Loaded:
     sources = {file: file.read_bytes()}
     module = ModuleType(f"opreg_user_{next(_serial)}_{file.stem}")
     module.__file__ = str(file)
-    folder, known = str(file.parent), set(sys.modules)
-    borrowed, wrote_no_bytecode = folder not in sys.path, sys.dont_write_bytecode
     sys.modules[module.__name__] = module
-    if borrowed:
-        sys.path.append(folder)
-        sys.path_importer_cache.pop(folder, None)
-        sys.dont_write_bytecode = True
-    try:
+    with importing_from(file.parent) as imported:
         exec(compile(sources[file], str(file), "exec", dont_inherit=True), vars(module))
-    finally:
-        if borrowed:
-            sys.path.remove(folder)
-            sys.dont_write_bytecode = wrote_no_bytecode
-            # Its neighbours stay its own: another op's folder may have a helpers.py too.
-            for name in sys.modules.keys() - known - {module.__name__}:
-                path = Path(getattr(sys.modules[name], "__file__", None) or "")
-                top = file.parent / name.partition(".")[0]
-                if path == top.with_suffix(".py") or path.is_relative_to(top):
-                    sources[path] = path.read_bytes()
-                    del sys.modules[name]
-    return _Loaded(module, sources)
+    return _Loaded(module, sources | {path: path.read_bytes() for path in imported})

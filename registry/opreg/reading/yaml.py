@@ -57,7 +57,7 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Mist
     message = f"not valid YAML: {error.problem}" + (f" {error.context}" if error.context else "")
     if b"\t" in line[: mark.column + 1]:
         message += "; indent with spaces, not tabs"
-    elif re.search(rb"[{\[].*\w\[", line) or ("flow" in message and re.search(rb"\w\[", line)):
+    elif "flow" in message and re.search(rb"\w\[", line):
         message += '; inside {...} or [...], put a type in quotes: {type: "T[N]"}'
     return Mistake(Location(file, mark.line + 1, mark.column + 1), message)
 

@@ -1,14 +1,15 @@
 """The functions that a rule may call. Each works on unknown and named sizes too."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from functools import reduce as fold
 from typing import Any
 
 from opreg.errors import plural
-from opreg.shapes.dims import UNKNOWN, Shape, Size, Undecided, is_known, show
-from opreg.shapes.logic import MAX_ITEMS, Contradiction, agree, every, index, less, some, truth
+from opreg.shapes.dims import ANY_SHAPE, UNKNOWN, Shape, Size, Undecided, is_known, show
+from opreg.shapes.logic import MAX_ITEMS, Contradiction, agree, calculate, every, index, less, multiply, some, truth
 
 Axes = int | Sequence[int]
 
@@ -17,6 +18,9 @@ def broadcast(*shapes: Shape | None) -> Shape:
     """NumPy's broadcast of the shapes. An absent input counts for nothing."""
     result: Shape = ()
     for shape in shapes:
+        if shape is ANY_SHAPE:  # the others can still contradict one another
+            broadcast(*(other for other in shapes if other is not ANY_SHAPE))
+            raise Undecided
         if shape is None or shape == result or not shape:
             continue
         if not result:
@@ -62,7 +66,9 @@ def permute(shape: Shape, order: Sequence[int] | None = None) -> Shape:
 
 def concat(shapes: Sequence[Shape], axis: int = 0) -> Shape:
     """The shapes joined along `axis`. Their other sizes must be equal."""
-    ranked = [shape for shape in shapes if isinstance(shape, tuple)]
+    ranked = [shape for shape in shapes if shape is not ANY_SHAPE]
+    if not isinstance(axis, int) or not all(isinstance(shape, tuple) for shape in ranked):
+        raise Contradiction("concat takes a list of shapes and an axis, as in concat([A, B], 0)")
     if not ranked:
         raise Undecided
     at = position(ranked[0], axis)
@@ -158,8 +164,8 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "position": position,
     "ceil_div": ceil_div,
     "len": lambda items: len(items),
-    "prod": lambda sizes: math.prod(sizes),
-    "sum": lambda sizes: sum(sizes),
+    "prod": lambda sizes: fold(partial(calculate, multiply), sizes, 1),
+    "sum": lambda sizes: fold(partial(calculate, operator.add), sizes, 0),
     "min": _min,
     "max": _max,
     "abs": lambda size: _max(size, -size),

@@ -5,6 +5,7 @@ raise Contradiction, or raise Learned, which tells the value of a name.
 """
 
 import math
+import operator  # noqa: F401 (compiled rules use this module's names)
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -13,8 +14,9 @@ from typing import Any
 from opreg.errors import brief
 from opreg.shapes.dims import ANY_SHAPE, MAX_RANK, MAX_SIZE, UNKNOWN, Dim, Shape, Size, Undecided, is_known, show
 
-MAX_ITEMS = 1024  # in a list that a rule makes by range() or repetition
-_MAX_BITS = 256  # in a power
+MAX_ITEMS = 128  # in a list that a rule makes by range() or repetition
+MAX_TURNS = 20_000  # of all the comprehensions in one run of a rule
+_MAX_BITS = 256  # in any number
 
 
 class Contradiction(Exception):
@@ -34,7 +36,7 @@ def equal(a: Any, b: Any) -> bool:
     if a is ANY_SHAPE or b is ANY_SHAPE or a is UNKNOWN or b is UNKNOWN:
         raise Undecided
     if isinstance(a, tuple) and isinstance(b, tuple):
-        return len(a) == len(b) and every(partial(equal, *pair) for pair in zip(a, b, strict=True))
+        return len(a) == len(b) and bool(every(partial(equal, *pair) for pair in zip(a, b, strict=True)))
     if is_known(a) and is_known(b):
         return bool(a == b)
     gap = a - b
@@ -44,6 +46,16 @@ def equal(a: Any, b: Any) -> bool:
     if low > 0 or high < 0 or _has_no_whole_root(gap):
         return False
     raise Undecided
+
+
+def equate(a: Any, b: Any) -> bool:
+    try:
+        return equal(a, b)
+    except Undecided:
+        for left, right in zip(a, b, strict=True) if type(a) is type(b) is tuple else [(a, b)]:
+            if isinstance(left, Dim | int) and isinstance(right, Dim | int):
+                agree(left, right)
+        raise
 
 
 def less(a: Size, b: Size) -> bool:
@@ -56,7 +68,7 @@ def less(a: Size, b: Size) -> bool:
 
 
 def contains(item: Any, items: Iterable[Any]) -> bool:
-    return some(partial(equal, item, other) for other in items)
+    return bool(some(partial(equal, item, other) for other in items))
 
 
 def truth(value: Any) -> bool:
@@ -70,21 +82,23 @@ def attempt(compute: Callable[[], Any]) -> Any:
         return UNKNOWN
 
 
-def every(clauses: Iterable[Callable[[], Any]]) -> bool:
+def every(clauses: Iterable[Callable[[], Any]]) -> Any:
     """`and` with three values: one false clause decides it, whatever the others are."""
-    return not _any_is(False, clauses)
+    return _first_that_is(False, clauses)
 
 
-def some(clauses: Iterable[Callable[[], Any]]) -> bool:
-    return _any_is(True, clauses)
+def some(clauses: Iterable[Callable[[], Any]]) -> Any:
+    return _first_that_is(True, clauses)
 
 
-def _any_is(wanted: bool, clauses: Iterable[Callable[[], Any]]) -> bool:
-    undecided = False
+def _first_that_is(wanted: bool, clauses: Iterable[Callable[[], Any]]) -> Any:
+    """Or else the last, as in Python."""
+    value, undecided = not wanted, False
     for clause in clauses:
         try:
-            if truth(clause()) is wanted:
-                return True
+            # After an undecided clause, a truth still decides; but which number comes out is not known.
+            if truth(value := clause()) is wanted and (not undecided or type(value) is bool):
+                return value
         except Undecided:
             undecided = True
         except (ArithmeticError, IndexError):
@@ -92,7 +106,7 @@ def _any_is(wanted: bool, clauses: Iterable[Callable[[], Any]]) -> bool:
                 raise
     if undecided:
         raise Undecided
-    return False
+    return value
 
 
 def _bounds(a: Size, b: Size) -> tuple[float, float]:
@@ -167,6 +181,27 @@ def index(value: Any) -> Any:
     if not is_known(value):
         raise Undecided
     return value
+
+
+def calculate(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    if b is UNKNOWN and not isinstance(a, tuple):  # a float on the left would take it for -1
+        return UNKNOWN
+    result = operation(a, b)
+    if type(result) is int and result.bit_length() > _MAX_BITS:
+        raise Contradiction(f"a number is too large, at more than {_MAX_BITS} bits")
+    return result
+
+
+class Budget:
+    """Keeps a rule's comprehensions from running long."""
+
+    turns = 0
+
+    def spend(self, items: Any) -> Any:
+        self.turns += len(items)
+        if self.turns > MAX_TURNS:
+            raise Contradiction(f"its comprehensions take more than {MAX_TURNS} turns")
+        return items
 
 
 def multiply(a: Any, b: Any) -> Any:

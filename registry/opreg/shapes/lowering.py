@@ -17,7 +17,15 @@ _COMPARISONS: dict[type, str] = {
     ast.Is: "equal({0}, {1})",
     ast.IsNot: "not equal({0}, {1})",
 }
-_GUARDED: dict[type, str] = {ast.Mult: "multiply", ast.Mod: "remainder", ast.Pow: "power"}
+_ARITHMETIC: dict[type, str] = {
+    ast.Add: "operator.add",
+    ast.Sub: "operator.sub",
+    ast.Mult: "multiply",
+    ast.Div: "operator.truediv",
+    ast.FloorDiv: "operator.floordiv",
+    ast.Mod: "remainder",
+    ast.Pow: "power",
+}
 
 
 def variable(name: str) -> str:
@@ -31,6 +39,14 @@ def helper(name: str) -> str:
 
 def lower(expression: Expression) -> str:
     return ast.unparse(_Lowering().visit(copy.deepcopy(expression.tree)))
+
+
+def lower_condition(expression: Expression) -> str:
+    """A condition that must hold. If it is an equation, it may also tell the value of a named size."""
+    tree = expression.tree
+    if isinstance(tree, ast.Compare) and [type(op) for op in tree.ops] == [ast.Eq]:
+        return "equate" + lower(expression).removeprefix("equal")
+    return f"truth({lower(expression)})"
 
 
 def _fill(template: str, *parts: ast.expr) -> ast.expr:
@@ -58,6 +74,7 @@ class _Lowering(ast.NodeTransformer):
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
         self.generic_visit(node)
         loop = node.generators[0]
+        loop.iter = _fill("budget.spend({0})", loop.iter)
         loop.ifs = [_fill("truth({0})", test) for test in loop.ifs]
         # An undecided item is an unknown one: the other items, and the length, are still known.
         return _fill("tuple({0})", ast.ListComp(_fill("attempt(lambda: {0})", node.elt), node.generators))
@@ -66,8 +83,7 @@ class _Lowering(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        guard = _GUARDED.get(type(node.op))
-        return _fill(f"{guard}({{0}}, {{1}})", node.left, node.right) if guard else node
+        return _fill(f"calculate({_ARITHMETIC[type(node.op)]}, {{0}}, {{1}})", node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)

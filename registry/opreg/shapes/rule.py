@@ -8,7 +8,7 @@ from opreg.shapes import logic
 from opreg.shapes.dims import MAX_RANK, Dim, Undecided, show
 from opreg.shapes.helpers import HELPERS
 from opreg.shapes.logic import Contradiction, Learned
-from opreg.shapes.lowering import helper, lower, variable
+from opreg.shapes.lowering import helper, lower, lower_condition, variable
 from opreg.shapes.scope import COUNT, INDEX, Scope
 from opreg.shapes.syntax import WILDCARD, Expression, Item, TensorType, parse_size
 
@@ -138,9 +138,10 @@ class _Writer:
                 body += self._each_shape(at, port, action)
         for condition in requires:
             body += [self._step(f"requires {condition}", condition.names)]
-            body += ["try:", f"    if not truth({lower(condition)}): raise Contradiction", "except Undecided: pass"]
+            body += ["try:", f"    if not {lower_condition(condition)}: raise Contradiction", "except Undecided: pass"]
         for at, port in enumerate(outputs):
             body += self._output(f"out{at}", port)
+        body[:0] = ["budget = Budget()"] * any("budget." in line for line in body)
         body += [f"return ({''.join(f'out{at}, ' for at in range(len(outputs)))})"]
         return "\n".join(
             [

@@ -15,7 +15,7 @@ class Scope:
     def __init__(self, inputs: Mapping[str, TensorType], attrs: Collection[str]) -> None:
         self.inputs, self.attrs = inputs, attrs
         self.bound: dict[str, bool] = {}  # name -> whether it has a star
-        self.solved: dict[Item, str] = {}  # `2*D` binds D, if nothing else does
+        self.solved: dict[Item, str] = {}  # `2*D` binds D, if nothing else knows it
         earlier: set[str] = set()
         for port, type_ in inputs.items():
             for item in type_.items:
@@ -25,7 +25,11 @@ class Scope:
             earlier.add(port)
         for type_ in inputs.values():
             for item in type_.items:
-                unbound = [] if item.starred else [name for name in item.value.names if name not in self]
+                names = [] if item.starred or item.name else list(item.value.names)
+                # A name that another input binds is solved for too, in case that input does not know it.
+                unbound = [name for name in names if name not in self] or [
+                    n for n in names if self.bound.get(n) is False
+                ]
                 if len(unbound) == 1 and unbound != [WILDCARD] and _is_linear(item.value.tree, unbound[0]):
                     self.solved[item] = unbound[0]
                     self.bound[unbound[0]] = False
@@ -44,6 +48,8 @@ class Scope:
             if name == WILDCARD:
                 if item.starred and not is_input and not type_.is_open:
                     yield RuleSyntaxError("in an output, ... stands alone; name the sizes, as in *B", at)
+            elif problem := _never_a_size(item):
+                yield RuleSyntaxError(problem, at)
             elif name in self.bound and self.bound[name] != item.starred:
                 advice = f"several sizes; write *{name}" if self.bound[name] else "one size; write it without the star"
                 yield RuleSyntaxError(f"{name} is {advice}", at)
@@ -55,6 +61,17 @@ class Scope:
             if name not in self and name not in extra:
                 hint = suggest(name, [*self.bound, *self.attrs, *self.inputs, *extra])
                 yield RuleSyntaxError(f"{name!r} is not bound by an input and is not an attribute{hint}", at)
+
+
+def _never_a_size(item: Item) -> str | None:
+    match item.value.tree:
+        case ast.UnaryOp(ast.USub(), ast.Constant()):
+            return "a size is never negative; write ? for one that may be anything"
+        case ast.BinOp(op=ast.Div()):
+            return "/ gives a fraction; divide sizes with //"
+        case ast.Constant(value) if type(value) is not int or item.starred:
+            return f"{item} is not a {'shape' if item.starred else 'size'}"
+    return None
 
 
 def _is_linear(node: ast.expr, name: str) -> bool:

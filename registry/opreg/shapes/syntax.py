@@ -178,6 +178,8 @@ def _free_names(node: ast.AST, bound: frozenset[str], depth: int, loops: int) ->
         raise RuleSyntaxError(f"a rule cannot read .{node.attr}; an input's name alone stands for its shape", at)
     if type(node) not in _ALLOWED or (isinstance(node, ast.Constant) and isinstance(node.value, bytes | complex)):
         raise RuleSyntaxError(f"{brief(ast.unparse(node) or type(node).__name__)} is not allowed in a rule", at)
+    if _is_chain(node) and any(_is_chain(inner) for child in children for inner in ast.walk(child)):
+        raise RuleSyntaxError("a chain of comparisons cannot hold another; join them with `and`", at)
     if isinstance(node, ast.Call):
         _check_call(node)
         children.remove(node.func)
@@ -193,6 +195,10 @@ def _free_names(node: ast.AST, bound: frozenset[str], depth: int, loops: int) ->
         children, loops = [node.elt, *loop.ifs], loops + 1
     for child in children:
         yield from _free_names(child, bound, depth + 1, loops)
+
+
+def _is_chain(node: ast.AST) -> bool:
+    return isinstance(node, ast.Compare) and len(node.ops) > 1
 
 
 def _check_call(call: ast.Call) -> None:

@@ -9,7 +9,9 @@ from opreg.errors import ArgumentError, brief
 from opreg.model.arrays import Array, name_of, numpy_dtype
 from opreg.model.definition import OpDef, Port
 from opreg.model.dtypes import DTYPES, nearest_dtype
+from opreg.model.spec import trusted_spec
 from opreg.stages.dtypes import LITERALS, allowed_dtypes
+from opreg.stages.memory import check_fits_in_memory
 
 _SCALARS = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _FITS_ANY_FLOAT = 65504
@@ -32,7 +34,8 @@ def literal_arrays(
         port = ports[positions[0]]
         try:
             options = allowed_dtypes(op, port, attrs)
-            dtype = bound.get(variable)
+            # Where any dtype goes, as in a MindSpore-style description, it follows the first tensor.
+            dtype = bound.get(variable, next(iter(bound.values()), None) if _is_open(options) else None)
             dtype = dtype if isinstance(dtype, str | None) else name_of(dtype)
             if dtype not in options:
                 dtype = _nearest([_natural_dtype(values[at]) for at in positions], options)
@@ -57,9 +60,14 @@ def as_literal(value: Any, dtype: str) -> Array:
         raise ValueError(f"{brief(value)} does not fit in {dtype}") from None
 
 
+def _is_open(options: Sequence[str]) -> bool:
+    return len(options) == len(DTYPES)
+
+
 def _natural_dtype(value: Any) -> str:
     if type(value) in _SCALARS:
         return _SCALARS[type(value)]
+    check_fits_in_memory("a list", [trusted_spec("int64", (len(value),))])
     array = np.asarray(value)
     name = name_of(array.dtype) if array.size else "bool"  # an empty list fits every dtype, as bool does
     if name is None:

@@ -1,5 +1,6 @@
 """Refuses work that this machine could not hold, before anything is allocated."""
 
+import math
 import os
 from collections.abc import Sequence
 
@@ -10,6 +11,9 @@ MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def check_fits_in_memory(subject: str, specs: Sequence[TensorSpec]) -> None:
+    for spec in specs:
+        if spec.nbytes == 0 and math.prod(filter(None, spec.shape or ())) >= 2**58:
+            raise ArgumentError(f"{subject} needs {spec}, whose sizes are too large even for an empty array")
     needed = sum(spec.nbytes or 0 for spec in specs)
     if needed > MEMORY:
         raise ArgumentError(

@@ -12,20 +12,34 @@ int opreg_threads;  // 0 leaves their number to OpenMP
 
 #ifdef _OPENMP
 int omp_get_max_threads(void), omp_get_num_threads(void), omp_get_thread_num(void);
+int read_clock(int, long *) __asm__("clock_gettime");
+
+static int64_t nanoseconds(void) {
+  long now[2];
+  read_clock(1 /* CLOCK_MONOTONIC */, now);
+  return now[0] * 1000000000 + now[1];
+}
+
+// On a busy machine, a thread that has no core keeps the others waiting for milliseconds. After that, go alone for a while.
+static _Atomic int64_t alone_until;
 #endif
 
 // `useful` is how many threads the stage has work for.
 static __attribute__((noinline, unused)) int share(Stage *stage, void **buffers, const Slot *slots, int64_t tasks, int64_t useful) {
 #ifdef _OPENMP
   int threads = useful < 2 ? 1 : opreg_threads ? opreg_threads : omp_get_max_threads();
-  if (threads > 1) {
+  int64_t start = threads > 1 ? nanoseconds() : 0, alone = 0;
+  if (threads > 1 && start >= alone_until) {
     int status = 0;
 #pragma omp parallel num_threads(threads) reduction(max : status)
     {
-      int64_t team = omp_get_num_threads(), me = omp_get_thread_num();
+      int64_t team = omp_get_num_threads(), me = omp_get_thread_num(), begun = me ? 0 : nanoseconds();
       if (team > useful) team = useful;
       if (me < team) status = stage(buffers, slots, tasks * me / team, tasks * (me + 1) / team);
+      if (!me) alone = (nanoseconds() - begun) * team;
     }
+    int64_t end = nanoseconds(), lost = end - start - alone;
+    if (lost > 1000000) alone_until = end + 8 * lost;
     return status;
   }
 #endif

@@ -22,11 +22,14 @@ from opreg.errors import (
     PluginError,
     SelectionError,
     UnknownOpError,
+    brief,
     suggest,
 )
-from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port
+from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
 from opreg.model.dtypes import dtype_name
+from opreg.model.formats import format_name
 from opreg.model.spec import TensorSpec
+from opreg.model.values import as_value, value_type
 from opreg.op import Op
 from opreg.plugins.api import API_VERSION, Backend, Kernel, Option, Pack, Refusal, Request
 from opreg.plugins.functions import existing_file, load_function
@@ -77,19 +80,25 @@ __all__ = [
     "Registry",
     "Rejection",
     "Request",
+    "RowPattern",
     "SelectionError",
+    "Signature",
     "Source",
     "TensorSpec",
     "Timings",
     "UnknownOpError",
+    "as_value",
+    "brief",
     "check_fits_in_memory",
     "dtype_name",
     "existing_file",
+    "format_name",
     "hookimpl",
     "layouts",
     "load_function",
     "numpy_dtype",
     "suggest",
+    "value_type",
 ]
 
 

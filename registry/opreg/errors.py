@@ -118,13 +118,13 @@ def brief(value: object) -> str:
     return quoter.repr(value)
 
 
-def suggest(word: object, known: Iterable[str]) -> str:
+def suggest(word: object, known: Iterable[str], *, most: int = 1) -> str:
     """The end of a sentence about an unknown word: the nearest known one, or all of them if they are few."""
     from difflib import get_close_matches
 
     spellings = {name.lower(): name for name in known}
-    if close := get_close_matches(str(word)[:100].lower(), spellings, n=1):
-        return f"; did you mean {spellings[close[0]]!r}?"
+    if close := get_close_matches(str(word)[:100].lower(), spellings, n=most):
+        return f"; did you mean {spellings[close[0]]!r}?" + "".join(f" Or {spellings[name]!r}?" for name in close[1:])
     return f"; expected one of: {', '.join(spellings.values())}" if 0 < len(spellings) <= 20 else ""
 
 

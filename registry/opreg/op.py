@@ -29,7 +29,8 @@ class Registration:
 
     def __init__(self, definition: OpDef, plugins: Plugins, clock: Clock) -> None:
         self.definition, self.plugins, self.clock = definition, plugins, clock
-        self.pipeline: Pipeline | None = Pipeline(definition, plugins, clock)
+        self.pipeline: Pipeline | None = None  # made on first use: a query hands out ops by the thousand
+        self.is_removed = False
         self.lock = threading.RLock()
         self._views: dict[Narrowing, Op] = {}
 
@@ -43,7 +44,7 @@ class Registration:
         """Forgets all plans. None means that the op is removed."""
         with self.lock:
             self.definition = definition or self.definition
-            self.pipeline = Pipeline(definition, self.plugins, self.clock) if definition else None
+            self.pipeline, self.is_removed = None, definition is None
             for view in self._views.values():
                 view._dispatcher, view.__call__ = None, view._first_call
 
@@ -146,18 +147,19 @@ class Op:
         return prebuild(pipeline, pipeline.binder.bind(inputs, attrs), self._narrowing)
 
     def render(self, format: str) -> str:
-        """The definition as text in another format, such as "op-info"."""
-        plugins = self._registration.plugins.of_kind("formats").values()
-        for plugin in plugins:
-            if (text := plugin.call("render", self.definition.label, op=self.definition, format=format)) is not None:
-                return str(text)
-        broken = "".join(f"; {plugin.error}" for plugin in plugins if plugin.error)
-        raise ArgumentError(f"no plugin writes the format {brief(format)}{broken}")
+        """The definition as text in a format such as "op-info". `Registry.convert` also says what that loses."""
+        from opreg.writing.convert import write
+
+        return write([self.definition], format, self._registration.plugins, None)
 
     def _pipeline(self) -> Pipeline:
-        if self._registration.pipeline is None:
-            raise UnknownOpError(f"{self.qualified_name} has been removed from its registry")
-        return self._registration.pipeline
+        registration = self._registration
+        with registration.lock:
+            if registration.is_removed:
+                raise UnknownOpError(f"{self.qualified_name} has been removed from its registry")
+            if registration.pipeline is None:
+                registration.pipeline = Pipeline(registration.definition, registration.plugins, registration.clock)
+            return registration.pipeline
 
     def _first_call(self, /, *inputs: Any, **keywords: Any) -> Any:
         from opreg.calls.dispatch import Dispatcher

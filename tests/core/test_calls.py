@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import opreg
 from opreg.calls.dispatch import MAX_PLANS
-from opreg.model.dtypes import DTYPES
+from opreg.model.dtypes import FAMILIES
 from support import AWKWARD, UNARY, floats
 
 
@@ -30,7 +30,7 @@ def refuses(error, words, call):
             call()
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", FAMILIES["any"])
 def test_every_dtype(make, dtype):
     x = np.arange(3).astype(opreg.numpy_dtype(dtype))
     op = make(lambda x: x[::-1], types={"T": "any"})

@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import get_completion_class
 
-from opreg.cli import cache, calls, new, queries
+from opreg.cli import cache, calls, new, publish, queries
 from opreg.cli.session import common_options
 
 
@@ -28,6 +28,7 @@ def completion(shell: str) -> None:
 
 for _command in (
     *(queries.list_ops, queries.show, queries.check, queries.plugins),
+    *(publish.convert, publish.diff, publish.docs, publish.schema),
     *(calls.infer, calls.select, calls.build, calls.run),
     *(new.new, cache.cache),
 ):

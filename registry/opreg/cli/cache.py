@@ -56,15 +56,24 @@ def show(_registry: opreg.Registry) -> Report:
 def prune(_registry: opreg.Registry, days: float, max_size: int | None) -> Report:
     """Remove builds that are old, or whose sources have changed."""
     removed = opreg.BuildCache().prune(max_bytes=max_size, max_days=days)
-    return Report(_data(removed), f"removed {_total(removed)}")
+    return _removal(removed, days)
 
 
 @cache.command()
 @reporting(loads=False)
 def clear(_registry: opreg.Registry) -> Report:
-    """Remove every build."""
+    """Remove every build, and every index of definitions."""
     removed = opreg.BuildCache().clear()
-    return Report(_data(removed), f"removed {_total(removed)}")
+    return _removal(removed, 0)
+
+
+def _removal(builds: "list[CacheEntry]", days: float) -> Report:
+    """Indexes of that age go too. The next query makes one again."""
+    from opreg.index.store import remove_indexes
+
+    indexes = remove_indexes(days)
+    also = f", and {plural(indexes, 'index file')}" if indexes else ""
+    return Report(_data(builds) | {"indexes": indexes}, f"removed {_total(builds)}{also}")
 
 
 def _data(entries: "list[CacheEntry]") -> dict[str, Any]:

@@ -1,110 +1,73 @@
 """list, show, check and plugins. None of them runs code that a definition names."""
 
-from itertools import chain, islice
 from textwrap import indent
 from typing import Any
 
 import click
 
+from opreg.cli.filters import filter_options, no_match
 from opreg.cli.session import Report, definition_paths, mistake_data, op_argument, original_traceback, reporting
-from opreg.cli.terminal import table
+from opreg.cli.terminal import csv_text, table
 from opreg.errors import plural
-from opreg.model.definition import Attr, Impl, OpDef, Port
+from opreg.model.definition import MAX_LISTED_ROWS, Impl, OpDef
 from opreg.plugins.api import Backend
 from opreg.plugins.loader import Plugin
+from opreg.queries import describe
 from opreg.registry import Registry
 
-_MAX_SHOWN_ROWS = 200
+_MAX_SHOWN_ROWS = 1000
 
 
 @click.command("list")
 @click.argument("pattern", required=False)
-@click.option("--backend", help="Only ops that have this backend.")
-@click.option("--target", help="Only ops that run on this target.")
-@click.option("--dtype", help="Only ops with a row that has this dtype.")
-@click.option("--format", help="Only ops with a row that has this format.")
+@filter_options
+@click.option("--matrix", is_flag=True, help="Show which dtypes each op has on each backend.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @reporting()
-def list_ops(registry: Registry, pattern: str | None, **filters: str | None) -> Report:
+def list_ops(registry: Registry, pattern: str | None, matrix: bool, as_csv: bool, **filters: str | None) -> Report:
     """List the ops, or those whose name fits a PATTERN such as 'Conv*'."""
-    ops = sorted((op.definition for op in registry.find(pattern, **filters)), key=lambda op: op.label)
-    data = [_summary(op) for op in ops]
-    rows = [
-        (op.label, ", ".join(entry["backends"]) or "-", op.doc.partition("\n")[0])
-        for op, entry in zip(ops, data, strict=True)
-    ]
-    nothing = "no op matches" if len(registry) else "no ops are loaded; name a file or folder with -f or OPREG_PATH"
-    return Report({"ops": data}, table(("op", "backends", "doc"), rows) if ops else nothing)
-
-
-def _summary(op: OpDef) -> dict[str, Any]:
-    backends = list(dict.fromkeys(impl.backend for impl in op.impls))
-    return {
-        "name": op.name,
-        "namespace": op.namespace,
-        "backends": backends,
-        "doc": op.doc,
-        "location": str(op.location),
-    }
+    ops = sorted(registry.summaries(pattern, **filters), key=lambda op: op.label)
+    rows: list[list[str]]
+    if matrix:
+        dtypes, lines = describe.matrix(ops)
+        yes, no = ("1", "0") if as_csv else ("x", ".")
+        header = ["op", "backend", *dtypes]
+        rows = [
+            [op, backend or "-" * (not as_csv), *(yes if d in has else no for d in dtypes)]
+            for op, backend, has in lines
+        ]
+        cells = [{"op": op, "backend": b or None, "dtypes": [d for d in dtypes if d in has]} for op, b, has in lines]
+        data: dict[str, Any] = {"dtypes": dtypes, "matrix": cells}
+    else:
+        header = ["op", "backends", "doc"]
+        rows = [[op.label, ", ".join(op.backends) or "-" * (not as_csv), op.doc.partition("\n")[0]] for op in ops]
+        data = {"ops": list(map(describe.summary_data, ops))}
+    if as_csv:
+        return Report(data, csv_text(header, rows))
+    return Report(data, table(header, rows) if ops else no_match(registry, pattern))
 
 
 @click.command()
 @op_argument
-@click.option("--as", "format", help="Print the definition in another format, such as op-info.")
+@click.option("--as", "format", help="Print the definition in another format, as `opreg convert --to` does.")
 @reporting()
 def show(registry: Registry, name: str, format: str | None) -> Report:
-    """Show an op's signature, implementations and rows."""
+    """Show an op's signature, origin, doc, implementations and rows."""
     if format:
         text = registry[name].render(format)
         return Report({"format": format, "text": text}, text.rstrip("\n"))
     op = registry[name].definition
-    signature = op.signature
-    data = _summary(op) | {
-        "aliases": op.aliases,
-        "types": signature.types,
-        "inputs": list(map(_port_data, op.inputs)),
-        "outputs": list(map(_port_data, op.outputs)),
-        "attrs": list(map(_attr_data, op.attrs)),
-        "requires": list(map(str, signature.requires)),
-        "impls": list(map(_impl_data, op.impls)),
-    }
-    parts: list[Port | Attr] = [*signature.ports, *op.attrs]
-    facts = [f"{variable}: {', '.join(dtypes)}" for variable, dtypes in signature.types.items()]
-    facts += [f"requires {condition}" for condition in signature.requires]
-    facts += [f"{port.name} overwrites {port.inplace}" for port in op.outputs if port.inplace]
-    facts += [f"{attr.name} is one of: {', '.join(map(str, attr.choices))}" for attr in op.attrs if attr.choices]
-    facts += [f"{part.name}: {part.doc}" for part in parts if part.doc]
-    facts += [f"{attr.name} is also called {', '.join(attr.aliases)}" for attr in op.attrs if attr.aliases]
-    facts += [f"also called {', '.join(op.aliases)}"] if op.aliases else []
-    head = "\n".join(
-        [f"{op.qualified_name}{signature}", *(f"  {fact}" for fact in facts), f"  defined at {op.location}"]
-    )
-    return Report(
-        data, "\n\n".join(filter(None, [head, indent(op.doc, "  "), *(_impl_text(op, impl) for impl in op.impls)]))
-    )
-
-
-def _port_data(port: Port) -> dict[str, Any]:
-    return {"name": port.name, "type": str(port.type)} | {
-        key: getattr(port, key) for key in ("optional", "variadic", "inplace", "doc")
-    }
-
-
-def _attr_data(attr: Attr) -> dict[str, Any]:
-    return {key: getattr(attr, key) for key in ("name", "type", "required", "default", "choices", "aliases", "doc")}
-
-
-def _impl_data(impl: Impl) -> dict[str, Any]:
-    return {key: getattr(impl, key) for key in ("backend", "target", "priority", "options", "rows")} | {
-        "location": str(impl.location)
-    }
+    head = "\n  ".join([f"{op.qualified_name}{op.signature}", *describe.statements(op)])
+    parts = [head, indent(op.doc, "  "), *(_impl_text(op, impl) for impl in op.impls)]
+    return Report(describe.op_data(op, MAX_LISTED_ROWS), "\n\n".join(filter(None, parts)))
 
 
 def _impl_text(op: OpDef, impl: Impl) -> str:
-    settings = {**impl.options, "target": impl.target, "priority": impl.priority or None, "pattern": impl.pattern}
-    title = "  ".join([impl.backend, *(f"{key}: {value}" for key, value in settings.items() if value is not None)])
-    rows = list(islice(chain.from_iterable(impl.patterns), _MAX_SHOWN_ROWS + 1))
-    more = "\n  ... and more; --json has them all" if len(rows) > _MAX_SHOWN_ROWS else ""
-    return f"{title}\n{table([port.name for port in op.signature.ports], rows[:_MAX_SHOWN_ROWS], '  ')}{more}"
+    lines = [describe.impl_title(impl), *(f"  {line}" for line in describe.impl_statements(op, impl))]
+    rows = describe.row_texts(impl, _MAX_SHOWN_ROWS + 1)
+    names = [port.name for port in op.signature_of(impl).ports]
+    lines.append(table(names, rows[:_MAX_SHOWN_ROWS], "  ") if rows and names else "  no rows")
+    return "\n".join(lines + ["  ... and more; --json has them all"] * (len(rows) > _MAX_SHOWN_ROWS))
 
 
 @click.command()
@@ -115,11 +78,16 @@ def check(registry: Registry, paths: tuple[str, ...]) -> Report:
     everything = [*definition_paths(click.get_current_context()), *paths]
     if not everything:
         raise click.UsageError("Name a file or folder to check.")
-    ops, mistakes, notes = registry.check(*everything)
-    data = {"ops": ops, "mistakes": list(map(mistake_data, mistakes)), "notes": list(map(mistake_data, notes))}
+    ops, mistakes, notes, passed_over = registry.check(*everything)
+    data: dict[str, Any] = {
+        "ops": ops,
+        "mistakes": list(map(mistake_data, mistakes)),
+        "notes": list(map(mistake_data, notes)),
+    }
     lines = [*map(str, mistakes), *(f"{note.location}: note: {note.message}" for note in notes)]
-    lines.append(f"{plural(len(ops), 'op')} checked, {plural(len(mistakes), 'mistake')}")
-    return Report(data, "\n".join(lines), failed=bool(mistakes))
+    others = f"; {plural(len(passed_over), 'file')} passed over" if passed_over else ""
+    lines.append(f"{plural(len(ops), 'op')} checked, {plural(len(mistakes), 'mistake')}{others}")
+    return Report(data | {"passed_over": passed_over}, "\n".join(lines), failed=bool(mistakes))
 
 
 @click.command()

@@ -4,15 +4,15 @@ import functools
 import json
 import os
 import sys
-import traceback
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from opreg.cli.terminal import printable
-from opreg.errors import DefinitionError, OpregError, PluginError, SelectionError
+from opreg.errors import DefinitionError, FlawWarning, OpregError, PluginError, SelectionError, plural
 from opreg.registry import Registry
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -64,18 +64,18 @@ def reporting(*, loads: bool = True) -> Callable[[Callable[..., Report]], Callab
         @functools.wraps(function)
         def command(files: object, as_json: object, timings: object, **options: Any) -> None:
             context = click.get_current_context()
-            registry = Registry()
+            registry = Registry(index=True)
             with ExitStack() as stack:
                 timed = stack.enter_context(registry.timed()) if _given(context, "timings") else None
                 try:
                     if loads and (paths := definition_paths(context)):
-                        registry.load(*paths)
+                        load(registry, paths)
                     report, is_error = function(registry, **options), False
                 except OpregError as error:
                     report, is_error = _error_report(error), True
             if _given(context, "as_json"):
                 extra = {} if timed is None else {"timings": [row._asdict() for row in timed]}
-                click.echo(json.dumps(report.data | extra, indent=2, default=str))
+                click.echo(json_text(report.data | extra | load_data(registry)))
             if report.text and (is_error or not _given(context, "as_json")):
                 click.echo(printable(report.text), err=is_error)
             if timed is not None and not _given(context, "as_json"):
@@ -85,6 +85,36 @@ def reporting(*, loads: bool = True) -> Callable[[Callable[..., Report]], Callab
         return common_options(command)
 
     return decorate
+
+
+def load(registry: Registry, paths: Sequence[str]) -> list[str]:
+    with warnings.catch_warnings(action="ignore", category=FlawWarning):
+        names = registry.load(*paths)
+    lines = [f"{place}: flaw: {message}" for place, message in registry.flaws]
+    if registry.passed_over:
+        lines.append(f"{plural(len(registry.passed_over), 'file')} passed over, with no definitions")
+    tell(lines)
+    return names
+
+
+def tell(lines: Sequence[str]) -> None:
+    """On standard error, so that what a command prints is only its answer. With --json they are in the data."""
+    if lines and not _given(click.get_current_context(), "as_json"):
+        click.echo(printable("\n".join(lines)), err=True)
+
+
+def load_data(*registries: Registry) -> dict[str, Any]:
+    flaws = [mistake_data(flaw) for registry in registries for flaw in registry.flaws]
+    passed_over = [file for registry in registries for file in registry.passed_over]
+    return {"flaws": flaws, "passed_over": passed_over} if flaws or passed_over else {}
+
+
+def json_text(data: Any) -> str:
+    """JSON has no infinity or NaN, so such a default comes as text."""
+    text = json.dumps(data, indent=2, default=str)
+    if "Infinity" in text or "NaN" in text:
+        text = json.dumps(json.loads(text, parse_constant=str), indent=2)
+    return text
 
 
 def mistake_data(mistake: Any) -> dict[str, Any]:
@@ -105,6 +135,8 @@ def original_traceback(error: BaseException) -> str:
     cause = error.__cause__
     if cause is None or isinstance(cause, OpregError):
         return ""
+    import traceback
+
     report = traceback.TracebackException.from_exception(cause)
     plumbing = (
         os.path.dirname(os.path.dirname(__file__)) + os.sep,
@@ -127,11 +159,11 @@ def _error_report(error: OpregError) -> Report:
 
 
 def complete_op(context: click.Context, _parameter: click.Parameter, incomplete: str) -> list[str]:
-    registry = Registry()
-    with suppress(OpregError):  # a prompt is no place for a file's mistakes
+    registry = Registry(index=True)
+    with suppress(OpregError), warnings.catch_warnings(action="ignore"):  # a prompt is no place for a file's mistakes
         if paths := definition_paths(context):
             registry.load(*paths)
-    return sorted({name for op in registry for name in (op.name, op.definition.label) if name.startswith(incomplete)})
+    return sorted({name for op in registry.summaries() for name in (op.name, op.label) if name.startswith(incomplete)})
 
 
 op_argument = click.argument("name", metavar="OP", shell_complete=complete_op)

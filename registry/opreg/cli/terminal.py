@@ -1,9 +1,10 @@
 """Text for a person to read."""
 
+import io
 import re
 from collections.abc import Iterable, Sequence
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -16,6 +17,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(indent + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A cell that a spreadsheet would take for a formula gets a ' before it."""
+    import csv
+
+    text = io.StringIO()
+    cells = ([f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows([header, *cells])
+    return text.getvalue().removesuffix("\n")
 
 
 def byte_size(size: float) -> str:

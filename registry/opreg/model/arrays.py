@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opreg.model.dtypes import dtype_name
+from opreg.errors import ArgumentError
+from opreg.model.dtypes import DTYPES, dtype_name
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -13,6 +14,8 @@ Array: TypeAlias = np.ndarray[Any, Any]
 @lru_cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The NumPy dtype of one of our dtype names."""
+    if name in DTYPES and DTYPES[name].kind == "o":
+        raise ArgumentError(f"no array on the host has the dtype {name}")
     if name == "bfloat16":
         import ml_dtypes  # slow to import, and seldom needed
 

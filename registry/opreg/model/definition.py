@@ -18,6 +18,16 @@ from opreg.shapes.syntax import Expression, TensorType
 
 USER = "user"  # the namespace of whatever names no other
 MAX_LISTED_ROWS = 100_000
+OPEN = ""  # a dtype or format that a record's row leaves to its backend
+
+# What a record says beyond our model, such as a kernel's name: plain data that the core only carries.
+Facts = Mapping[str, Any]
+NO_FACTS: Facts = {}
+
+
+def label_of(namespace: str, name: str) -> str:
+    """The shortest name that always finds an op."""
+    return name if namespace == USER else f"{namespace}::{name}"
 
 
 def _comparable(value: Any) -> Any:
@@ -52,6 +62,7 @@ class Port:
     inplace: str | None = None  # of an output: the input that it overwrites
     count: Expression | None = None  # of a variadic output: how many tensors it has
     doc: str = ""
+    facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     def __str__(self) -> str:
         return f"{'*' * self.variadic}{self.name}{'?' * self.optional}: {self.type}"
@@ -69,6 +80,7 @@ class Attr:
     choices: tuple[Any, ...] = ()
     aliases: tuple[str, ...] = ()
     doc: str = ""
+    facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     def accept(self, value: Any) -> Any:
         """The value as implementations get it. Raises ValueError if this attribute cannot have it."""
@@ -114,7 +126,7 @@ class Cell(NamedTuple):
     format: str
 
     def __str__(self) -> str:
-        return self.dtype + ("" if self.format == ND else f"@{self.format}")
+        return (self.dtype or "?") + ("" if self.format == ND else f"@{self.format or '?'}")
 
 
 @frozen
@@ -126,6 +138,11 @@ class RowPattern:
 
     cells: tuple[Cell, ...]  # each dtype is a key of `types`
     types: Mapping[str, tuple[str, ...]] = field(hash=False)
+
+    @property
+    def columns(self) -> tuple[tuple[tuple[str, ...], str], ...]:
+        """Each port's dtypes, with its format."""
+        return tuple([(self.types[variable], format) for variable, format in self.cells])
 
     def __len__(self) -> int:
         return min(math.prod(map(len, self.types.values())), MAX_LISTED_ROWS + 1)
@@ -151,6 +168,8 @@ class Impl:
     folder: Path  # what relative paths in the options start from
     location: Location = field(eq=False, repr=False)
     option_locations: Mapping[str, tuple[Location, Location]] = field(eq=False, repr=False)  # of key and value
+    signature: Signature | None = None  # a record's own ports and attributes, which its rows go by
+    facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     @property
     def rows(self) -> tuple[tuple[Cell, ...], ...]:
@@ -181,6 +200,10 @@ class OpDef:
     infer: FunctionRef | None = None
     aliases: tuple[str, ...] = ()
     doc: str = ""
+    is_derived: bool = False  # no author wrote the signature: it is made from those of its records
+
+    def signature_of(self, impl: Impl) -> Signature:
+        return impl.signature or self.signature
 
     @property
     def qualified_name(self) -> str:
@@ -188,8 +211,7 @@ class OpDef:
 
     @property
     def label(self) -> str:
-        """The shortest name that always finds this op."""
-        return self.name if self.namespace == USER else self.qualified_name
+        return label_of(self.namespace, self.name)
 
     @property
     def inputs(self) -> tuple[Port, ...]:

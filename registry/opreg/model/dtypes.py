@@ -8,7 +8,7 @@ from opreg.errors import brief, suggest
 
 
 class DType(NamedTuple):
-    kind: str  # NumPy's letters: b, u, i, f, c; and s for string
+    kind: str  # NumPy's letters: b, u, i, f, c; s for string; and o for one that only a device can hold
     itemsize: int
     digits: int  # binary digits of precision
     exponent: int = 0  # bits
@@ -27,6 +27,11 @@ DTYPES = {
     "complex128": DType("c", 16, 53, 11),
     "complex256": DType("c", 32, 64, 15),
     "string": DType("s", 16, 0),
+    # Rows may name these, but no array has them and no cast reaches them.
+    **dict.fromkeys(("qint8", "quint8", "int4", "uint1", "float8_e4m3fn", "float8_e5m2", "hifloat8"), DType("o", 1, 0)),
+    **dict.fromkeys(("qint16", "quint16"), DType("o", 2, 0)),
+    **dict.fromkeys(("qint32", "complex32"), DType("o", 4, 0)),
+    **dict.fromkeys(("resource", "variant"), DType("o", 8, 0)),
 }
 
 FAMILIES = {
@@ -93,7 +98,7 @@ def cast_between(source: str, target: str) -> Cast:
     if source == target:
         return Cast.NONE
     a, b = DTYPES[source], DTYPES[target]
-    if "s" in (a.kind, b.kind) or (a.kind == "c" and b.kind != "c"):
+    if a.kind in "so" or b.kind in "so" or (a.kind == "c" and b.kind != "c"):
         return Cast.IMPOSSIBLE
     exact = _KINDS.index(a.kind) <= _KINDS.index(b.kind) and a.digits <= b.digits and a.exponent <= b.exponent
     return Cast.WIDEN if exact else Cast.ANY

@@ -35,6 +35,18 @@ def _float(value: Any) -> float:
     return float(value)
 
 
+def _number(value: Any) -> int | float:
+    value = _plain(value)
+    return value if isinstance(value, int) else _float(value)
+
+
+def _any(value: Any) -> Any:
+    value = _plain(value)
+    if isinstance(value, list | tuple):
+        return tuple(map(_any, value))
+    return value if isinstance(value, str) else _number(value)
+
+
 def _bool(value: Any) -> bool:
     value = _TRUTHS.get(value.lower()) if isinstance(value, str) else _plain(value)
     if not isinstance(value, int) or value not in (0, 1):
@@ -57,7 +69,11 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {"int": _int, "float": _float, "bool
 VALUE_TYPES: dict[str, Callable[[Any], Any]] = {
     **_SCALARS,
     "dtype": dtype_name,
+    "number": _number,
+    "any": _any,
     **{f"list[{name}]": partial(_list, check) for name, check in _SCALARS.items()},
+    "list[number]": partial(_list, _number),
+    "list[dtype]": partial(_list, dtype_name),
     "list[list[int]]": partial(_list, partial(_list, _int)),
     "list[list[float]]": partial(_list, partial(_list, _float)),
 }

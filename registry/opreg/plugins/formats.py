@@ -1,4 +1,4 @@
-"""Asks the format plugins, in the order of their names, until one answers."""
+"""Asks the format plugins about a file, in the order of their names, until one answers."""
 
 from collections.abc import Mapping
 

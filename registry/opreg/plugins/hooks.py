@@ -70,5 +70,13 @@ def opreg_read_custom(name: str, description: Mapping[str, Any], folder: Path) -
 
 
 @_hookspec
-def opreg_render(op: OpDef, format: str) -> str | None:
-    """The op as text in this format, or None if the format is another plugin's."""
+def opreg_write(ops: Sequence[OpDef], format: str) -> str | None:
+    """The ops as one file's text, or None if the format is another plugin's.
+
+    Leave out what the format cannot hold: the text is read back, and the difference is listed for the user.
+    """
+
+
+@_hookspec
+def opreg_formats() -> Sequence[str] | None:
+    """The names that `opreg_write` takes, for a message about one that is misspelt."""

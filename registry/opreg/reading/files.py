@@ -10,7 +10,7 @@ from attrs import define, field
 
 from opreg.errors import DefinitionError, Location, Mistake
 from opreg.reading.nodes import Mistakes, Node
-from opreg.reading.ops import Definition, read_document
+from opreg.reading.ops import Definition, Extension, read_document
 from opreg.reading.source import Document, Source, unreadable
 
 ForeignReader = Callable[[Source], list[Document] | None]
@@ -37,10 +37,11 @@ class Reading:
     parsed: list[Parsed] = field(factory=list)
     mistakes: Mistakes = field(factory=list)
     flaws: Mistakes = field(factory=list)
+    notes: Mistakes = field(factory=list)
     passed_over: list[str] = field(factory=list)
 
-    def read(self, path: str | Source) -> None:
-        """Reads a file, or the files in and below a folder."""
+    def read(self, path: str | Source) -> list[Parsed]:
+        """Reads a file, or the files in and below a folder, and returns what that adds."""
         before, flaws_before = (len(self.parsed), len(self.mistakes)), len(self.flaws)
         for source in [path] if isinstance(path, Source) else sources(path, self.mistakes):
             try:
@@ -49,8 +50,24 @@ class Reading:
                 (self.mistakes if source.named or source.suffix in _YAML else self.flaws).extend(error.mistakes)
         if before == (len(self.parsed), len(self.mistakes)):
             place = Location(path.file if isinstance(path, Source) else path)
-            self.mistakes += self.flaws[flaws_before:] or [Mistake(place, "there are no op definitions here")]
+            self.mistakes += self.flaws[flaws_before:] or [
+                Mistake(place, "there are no op definitions here, in any format that we read")
+            ]
             del self.flaws[flaws_before:]
+        return self.parsed[before[0] :]
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the same files would give the same again: none was refused by the system, say."""
+        return not self.mistakes and all(flaw.location.line for flaw in self.flaws)
+
+    def absorb(self, other: "Reading") -> None:
+        self.mistakes += other.mistakes
+        self.flaws += other.flaws
+        self.passed_over += other.passed_over
+        for parsed in other.parsed:
+            if isinstance(parsed.definition, Extension):  # its implementations are yet to be read
+                parsed.definition.impls.mistakes = self.mistakes
 
     def _read_source(self, source: Source) -> None:
         is_yaml = source.suffix in _YAML
@@ -63,7 +80,7 @@ class Reading:
             self.flaws += source.flaws
             if source.named and not is_yaml:
                 nodes, mistakes = source.yaml(), source.yaml_mistakes
-            if not (is_yaml and source.named) and not _is_ours(source, nodes, _OUR_KEYS):
+            if source.flaws or not ((is_yaml and source.named) or _is_ours(source, nodes, _OUR_KEYS)):
                 self.passed_over.append(source.file)
                 return
         self.mistakes += mistakes
@@ -74,6 +91,7 @@ class Reading:
 
     def _take_foreign(self, source: Source, documents: list[Document]) -> None:
         self.flaws += source.flaws
+        self.notes += source.notes
         if not documents and not source.flaws:
             self.passed_over.append(source.file)
         for data, line in documents:
@@ -88,9 +106,14 @@ class Reading:
 
 def _is_ours(source: Source, nodes: list[Node], keys: set[str]) -> bool:
     for node in nodes:
-        if node.is_mapping and any(key.lower() in keys for key in node.value):
+        # In other formats, the names of ops are the keys, and `op` may be one.
+        if node.is_mapping and any(key.lower() in keys for key in node.value) and not _names_an_op(node):
             return True
     return bool(source.yaml_mistakes and _OUR_LINE.search(source.text))
+
+
+def _names_an_op(node: Node) -> bool:
+    return isinstance(node.value.get("op"), dict) and node.value.keys().isdisjoint(_OUR_KEYS - {"op"})
 
 
 def walk(path: str, mistakes: Mistakes) -> Iterator[os.DirEntry[str]]:

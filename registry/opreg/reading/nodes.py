@@ -51,7 +51,7 @@ class Node:
     def mistake(self, message: str, offset: int | None = None) -> None:
         """`offset` points into the value's text."""
         place = self.location
-        if offset is not None and place.column and self.mark.end_mark.line + 1 == place.line:
+        if offset is not None and type(self.mark) is not Location and self.mark.end_mark.line + 1 == place.line:
             place = place._replace(column=place.column + offset + bool(getattr(self.mark, "style", None)))
         self.mistakes.append(Mistake(place, message))
 
@@ -120,5 +120,18 @@ class Node:
         text: str | None = self.typed(what, "str")
         return text
 
+    def plain(self) -> Any:
+        """The value without its marks."""
+        return _unmarked(self.value)
+
+    def facts(self) -> dict[str, Any]:
+        return {key: node.plain() for key, node in self.entries("facts").items()}
+
     def doc(self) -> str:
         return "" if self.value is None else (self.text("doc") or "").strip()
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unmarked(item) for key, item in value.items()}
+    return [_unmarked(item) for item in value] if isinstance(value, list) else value

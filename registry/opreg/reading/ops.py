@@ -1,21 +1,24 @@
-"""Reads one document: a whole op, or more implementations for one that exists."""
+"""Reads one document: a whole op, more implementations for one that exists, or records."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from opreg.errors import Location, brief, suggest
-from opreg.model.definition import USER, FunctionRef, Impl, OpDef, Signature
+from opreg.model.definition import NO_FACTS, USER, FunctionRef, Impl, OpDef, Signature
 from opreg.reading.nodes import Node
-from opreg.reading.rows import plain_row, read_rows
-from opreg.reading.signature import SIGNATURE_KEYS, read_dtypes, read_signature
+from opreg.reading.rows import is_open, plain_row, read_rows
+from opreg.reading.signature import RECORD_KEYS, SIGNATURE_KEYS, read_dtypes, read_signature
 
-IMPL_KEYS = ("backend", "types", "formats", "pattern", "target", "priority")
+IMPL_KEYS = ("backend", "types", "formats", "pattern", "target", "priority", "signature", "facts", "relative_to")
 PATTERNS = ("formatAgnostic", "broadcast", "reduce")
 
 OP_KEYS = ("op", "namespace", "doc", "aliases", *SIGNATURE_KEYS, "infer", "impls")
 _EXTENSION_KEYS = {"op", "namespace", "impls"}
+_RECORD_KEYS = {*_EXTENSION_KEYS, "aliases", "doc"}
+_NO_SIGNATURE = Signature({}, (), (), (), ())
 _NAME = re.compile(r"[^\W\d][\w.-]{0,199}")
 
 
@@ -28,7 +31,19 @@ class Extension(NamedTuple):
     location: Location
 
 
-Definition = OpDef | Extension
+class Records(NamedTuple):
+    """Implementations that each bring their own signature. They join the op of this name, or else make it."""
+
+    name: str
+    namespace: str
+    impls: tuple[Impl, ...]
+    aliases: tuple[str, ...]
+    doc: str
+    location: Location
+    file: str  # the real path; loading a file again replaces its records
+
+
+Definition = OpDef | Extension | Records
 
 
 def read_document(node: Node, folder: Path, namespace: str | None) -> Definition | None:
@@ -39,6 +54,12 @@ def read_document(node: Node, folder: Path, namespace: str | None) -> Definition
             node.mistake("a definition needs `op: Name`")
         return None
     written, name = _qualified_name(fields)
+    aliases = tuple(read_name(item, "an alias") for item in fields["aliases"].items()) if "aliases" in fields else ()
+    doc = fields["doc"].doc() if "doc" in fields else ""
+    if fields.keys() <= _RECORD_KEYS and "impls" in fields and _are_records(fields["impls"]):
+        impls, place = read_impls(fields["impls"], _NO_SIGNATURE, folder), fields["op"].key_location
+        file = os.path.join(folder, os.path.basename(place.file))
+        return Records(name, namespace or written or USER, impls, aliases, doc, place, file)
     if fields.keys() <= _EXTENSION_KEYS and "impls" in fields:
         return Extension(f"{written}::{name}" if written else name, fields["impls"], folder, fields["op"].key_location)
     if "outputs" not in fields:
@@ -51,8 +72,15 @@ def read_document(node: Node, folder: Path, namespace: str | None) -> Definition
         fields["op"].key_location,
         impls=read_impls(fields["impls"], signature, folder) if "impls" in fields else (),
         infer=_function(fields["infer"], folder) if "infer" in fields else None,
-        aliases=tuple(read_name(item, "an alias") for item in fields["aliases"].items()) if "aliases" in fields else (),
-        doc=fields["doc"].doc() if "doc" in fields else "",
+        aliases=aliases,
+        doc=doc,
+    )
+
+
+def _are_records(impls: Node) -> bool:
+    items = impls.items()
+    return bool(items) and all(
+        item.is_mapping and "signature" in map(str.lower, map(str, item.value)) for item in items
     )
 
 
@@ -93,20 +121,27 @@ def _impl(node: Node, signature: Signature, folder: Path) -> Impl | None:
             hint = f", not {misspelt!r}; did you mean 'backend'?" if misspelt else ""
             options.get(misspelt or "", node).key_mistake(f"an implementation needs `backend`{hint}")
         return None
+    if "relative_to" in fields:
+        folder = Path(os.path.normpath(folder / (fields["relative_to"].text("relative_to") or "")))
+    own = None
+    if "signature" in fields:
+        signature = own = read_signature(fields["signature"].fields("a signature", RECORD_KEYS), is_record=True)
     types = _narrowed(fields["types"], signature) if "types" in fields else signature.types
-    rows = read_rows(fields["formats"], signature, types) if "formats" in fields else ()
+    rows = read_rows(fields["formats"], signature, types, may_be_open=bool(own)) if "formats" in fields else ()
     return Impl(
         backend=read_name(fields["backend"], "a backend's name").lower(),
         types=types,
-        patterns=rows or (plain_row(signature, types),),
-        lists_formats=bool(rows),
+        patterns=rows if rows or (own and "formats" in fields) else (plain_row(signature, types),),
+        lists_formats=bool(rows) and not (own and any(map(is_open, rows))),
         pattern=fields["pattern"].parse(_pattern) if "pattern" in fields else None,
         target=read_name(fields["target"], "a target").lower() if "target" in fields else None,
         priority=(fields["priority"].typed("priority", "int") or 0) if "priority" in fields else 0,
-        options={key: _unmarked(option.value) for key, option in options.items()},
-        folder=folder,
+        options={key: option.plain() for key, option in options.items()},
+        folder=folder if options or not own else Path(),  # a record is the same wherever it is kept
         location=node.location,
         option_locations={key: (option.key_location, option.location) for key, option in options.items()},
+        signature=own,
+        facts=fields["facts"].facts() if "facts" in fields else NO_FACTS,
     )
 
 
@@ -131,9 +166,3 @@ def _pattern(value: object) -> str:
         if str(value).lower() == pattern.lower():
             return pattern
     raise ValueError(f"unknown pattern {brief(value)}{suggest(value, PATTERNS)}")
-
-
-def _unmarked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _unmarked(item) for key, item in value.items()}
-    return [_unmarked(item) for item in value] if isinstance(value, list) else value

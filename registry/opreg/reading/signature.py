@@ -8,21 +8,23 @@ from attrs import evolve
 from opreg.errors import brief, suggest
 from opreg.model.definition import Attr, Port, Signature
 from opreg.model.dtypes import DTYPES, FAMILIES, dtype_name, find_dtype
-from opreg.model.values import value_type
+from opreg.reading.attributes import check_spellings, read_attr
 from opreg.reading.nodes import Node
 from opreg.shapes.scope import COUNT, INDEX, Scope
 from opreg.shapes.syntax import Expression, TensorType, parse_expression, parse_type
 
-SIGNATURE_KEYS = ("types", "inputs", "outputs", "attrs", "requires")
+RECORD_KEYS = ("types", "inputs", "outputs", "attrs")
+SIGNATURE_KEYS = (*RECORD_KEYS, "requires")
 MAX_PORTS = 1024  # and as many attributes
 
-_INPUT_KEYS = ("type", "optional", "variadic", "doc")
-_OUTPUT_KEYS = (*_INPUT_KEYS, "inplace", "count")
-_ATTR_KEYS = ("type", "default", "choices", "aliases", "doc")
+INPUT_KEYS = ("type", "optional", "variadic", "doc", "facts")
+OUTPUT_KEYS = (*INPUT_KEYS, "inplace", "count")
 _UNREADABLE = parse_type("_[...]")  # stands in for a type with a mistake, so that reading can go on
 
 
-def read_signature(fields: Mapping[str, Node]) -> Signature:
+def read_signature(fields: Mapping[str, Node], *, is_record: bool = False) -> Signature:
+    """A record is held to less: its names may clash and its outputs stand in any order, since no call binds to it."""
+
     def section(key: str) -> dict[str, Node]:
         entries = fields[key].entries(key) if key in fields else {}
         if len(entries) > MAX_PORTS:
@@ -34,8 +36,11 @@ def read_signature(fields: Mapping[str, Node]) -> Signature:
         return entries
 
     types = {name: _type_variable(name, node) for name, node in section("types").items()}
-    attrs = _attrs(section("attrs"))
-    ports = _PortReader(types, attrs)
+    entries = section("attrs")
+    attrs = {name: read_attr(name, node) for name, node in entries.items()}
+    if not is_record:
+        check_spellings(attrs, entries)
+    ports = _PortReader(types, attrs, is_record)
     inputs = ports.read_inputs(section("inputs"))
     outputs = ports.read_outputs(section("outputs"))
     requires = (
@@ -63,54 +68,15 @@ def _type_variable(name: str, node: Node) -> tuple[str, ...]:
     return read_dtypes(node)
 
 
-def _attrs(entries: Mapping[str, Node]) -> dict[str, Attr]:
-    attrs = {name: _attr(name, node) for name, node in entries.items()}
-    taken = {name: f"the attribute {name}" for name in attrs} | {"out": "the keyword for a call's output arrays"}
-    for name, attr in attrs.items():
-        for spelling in (name,) * (name == "out") + attr.aliases:
-            if spelling in taken:
-                entries[name].key_mistake(f"{spelling!r} is already {taken[spelling]}")
-            taken[spelling] = f"an alias of {name}"
-    return attrs
-
-
-def _attr(name: str, node: Node) -> Attr:
-    fields = node.fields(f"attribute {name}", _ATTR_KEYS) if node.is_mapping else {"type": node}
-    if "type" not in fields:
-        node.key_mistake(f"attribute {name} needs a type, as in {{type: float, default: 1.0}}")
-    type_ = fields["type"].parse(value_type) if "type" in fields else None
-    if type_ is None:
-        return Attr(name, "dtype", node.key_location)  # a stand-in that no use of the name can clash with
-    choices = (
-        [item.typed(f"a choice of {name}", type_) for item in fields["choices"].items()] if "choices" in fields else []
-    )
-    attr = Attr(
-        name,
-        type_,
-        node.key_location,
-        required="default" not in fields,
-        choices=tuple(choice for choice in choices if choice is not None),
-        aliases=(fields["aliases"].typed("aliases", "list[str]") or ()) if "aliases" in fields else (),
-        doc=fields["doc"].doc() if "doc" in fields else "",
-    )
-    if attr.required:
-        return attr
-    try:
-        return evolve(attr, default=attr.accept(fields["default"].value))
-    except ValueError as error:
-        fields["default"].mistake(f"the default of {name}: {error}")
-        return attr
-
-
 class _PortReader:
-    def __init__(self, types: Mapping[str, tuple[str, ...]], attrs: Mapping[str, Attr]) -> None:
-        self.types, self.attrs = types, attrs
+    def __init__(self, types: Mapping[str, tuple[str, ...]], attrs: Mapping[str, Attr], is_record: bool) -> None:
+        self.types, self.attrs, self.is_record = types, attrs, is_record
         self.inputs: dict[str, Port] = {}
         self.scope = Scope({}, attrs)
         self.knows_all_names = True  # if not, an unbound name is most likely no mistake of its own
 
     def read_inputs(self, entries: Mapping[str, Node]) -> tuple[Port, ...]:
-        read = [self._port(name, node, _INPUT_KEYS) for name, node in entries.items()]
+        read = [self._port(name, node, INPUT_KEYS) for name, node in entries.items()]
         self.inputs = {port.name: port for port, _ in read}
         self.scope = Scope({port.name: port.type for port, _ in read}, self.attrs)
         self.knows_all_names = all(port.type is not _UNREADABLE for port, _ in read)
@@ -121,7 +87,7 @@ class _PortReader:
     def read_outputs(self, entries: Mapping[str, Node]) -> tuple[Port, ...]:
         outputs: list[Port] = []
         for name, node in entries.items():
-            port, fields = self._port(name, node, _OUTPUT_KEYS)
+            port, fields = self._port(name, node, OUTPUT_KEYS)
             self._check_names(port, fields, is_input=False)
             if "count" in fields:
                 if not port.variadic:
@@ -129,14 +95,19 @@ class _PortReader:
                 port = evolve(port, count=self.expression(fields["count"], "count"))
             if "inplace" in fields:
                 port = evolve(port, inplace=self._overwritten(port, fields["inplace"], outputs))
-            elif name in self.inputs:
-                node.key_mistake(f"{name} is already an input; to overwrite it, write {{type: ..., inplace: {name}}}")
-            if outputs and outputs[-1].variadic:
-                node.key_mistake(f"{name} follows the variadic output {outputs[-1].name}, which must be the last")
-            elif outputs and outputs[-1].optional and not (port.optional or port.variadic):
-                node.key_mistake(f"{name} follows the optional output {outputs[-1].name}, so it must be optional too")
+            if not self.is_record:
+                self._check_place(port, node, outputs)
             outputs.append(port)
         return tuple(outputs)
+
+    def _check_place(self, port: Port, node: Node, earlier: list[Port]) -> None:
+        name = port.name
+        if name in self.inputs and not port.inplace:
+            node.key_mistake(f"{name} is already an input; to overwrite it, write {{type: ..., inplace: {name}}}")
+        if earlier and earlier[-1].variadic:
+            node.key_mistake(f"{name} follows the variadic output {earlier[-1].name}, which must be the last")
+        elif earlier and earlier[-1].optional and not (port.optional or port.variadic):
+            node.key_mistake(f"{name} follows the optional output {earlier[-1].name}, so it must be optional too")
 
     def expression(self, node: Node, what: str) -> Expression | None:
         text = str(node.value) if type(node.value) is int else node.text(what)
@@ -147,7 +118,7 @@ class _PortReader:
         return expression
 
     def _port(self, name: str, node: Node, keys: tuple[str, ...]) -> tuple[Port, dict[str, Node]]:
-        if name in self.attrs:
+        if name in self.attrs and not self.is_record:
             node.key_mistake(f"{name} is already an attribute")
         if not node.is_mapping:
             return Port(name, self._type(name, node), node.key_location), {"type": node}
@@ -157,6 +128,8 @@ class _PortReader:
         flags: dict[str, Any] = {
             key: fields[key].typed(key, "bool") for key in ("optional", "variadic") if key in fields
         }
+        if "facts" in fields:
+            flags["facts"] = fields["facts"].facts()
         type_ = self._type(name, fields["type"]) if "type" in fields else _UNREADABLE
         return Port(name, type_, node.key_location, doc=fields["doc"].doc() if "doc" in fields else "", **flags), fields
 

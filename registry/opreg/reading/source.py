@@ -28,12 +28,18 @@ class Source:
         self.suffix = os.path.splitext(file)[1].lower()
         self.named = named  # by the user, as against found in a folder
         self.flaws: Mistakes = []
+        self.notes: Mistakes = []
         self.yaml_mistakes: Mistakes = []
+        self._yaml: list[Node] | None = None
         self._given = data
 
     def flaw(self, message: str, line: int = 1) -> None:
         """Reports something wrong with the file. It does not stop the load."""
         self.flaws.append(Mistake(Location(self.file, line), message))
+
+    def note(self, message: str, line: int = 1) -> None:
+        """Reports something odd but harmless, which only `opreg check` shows."""
+        self.notes.append(Mistake(Location(self.file, line), message))
 
     @property
     def data(self) -> bytes:
@@ -52,8 +58,22 @@ class Source:
         """Its YAML documents, each with `.value`, `.entries(what)` and `.location`. Sets `yaml_mistakes`."""
         from opreg.reading.yaml import read_documents
 
-        self.yaml_mistakes = []
-        return read_documents(self.data, self.file, self.yaml_mistakes, last_key_wins=last_key_wins)
+        if self._yaml is None or self.yaml_mistakes:
+            self.yaml_mistakes = []
+            self._yaml = read_documents(self.data, self.file, self.yaml_mistakes, last_key_wins=last_key_wins)
+        return self._yaml
+
+
+def source_of(data: Any) -> Source:
+    """JSON text, or data that JSON can hold, as a file. It is named by content, so loading it again changes nothing."""
+    import hashlib
+    import json
+
+    if not isinstance(data, str | Mapping | list | tuple):
+        raise TypeError("it is neither")
+    text = (data if isinstance(data, str) else json.dumps(dict(data) if isinstance(data, Mapping) else data)).encode()
+    name = f"<data {hashlib.sha256(text).hexdigest()[:12]}>"
+    return Source(name, Path.cwd(), name, named=True, data=text)
 
 
 def _read(file: str) -> bytes:

@@ -62,7 +62,7 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Mist
     return Mistake(Location(file, mark.line + 1, mark.column + 1), message)
 
 
-def _scalar(text: str) -> Any:
+def plain_scalar(text: str) -> Any:
     """What unquoted text means in YAML 1.2."""
     if text in _CONSTANTS:
         return _CONSTANTS[text]
@@ -84,7 +84,7 @@ class _Builder:
     def value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         if kind is ScalarEvent:
-            value = event.value if event.style or event.tag else _scalar(event.value)
+            value = event.value if event.style or event.tag else plain_scalar(event.value)
         elif kind is AliasEvent:
             return self._alias(event, depth)
         elif depth >= MAX_NESTING:

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
-from opreg.errors import suggest
+from attrs import evolve
+
+from opreg.errors import ArgumentError, DefinitionError, suggest
 from opreg.model.definition import Impl, OpDef, Port
 from opreg.plugins.api import Backend, Refusal, Request
 from opreg.plugins.loader import Plugin, Plugins
 from opreg.plugins.options import resolve_options
-from opreg.stages.arguments import Arguments
+from opreg.stages.arguments import Arguments, Binder
 
 
 class Candidate:
     def __init__(self, op: OpDef, impl: Impl, plugins: Plugins) -> None:
-        self.op, self.impl = op, impl
+        self.op, self.impl = evolve(op, signature=impl.signature) if impl.signature else op, impl
         self._installed = plugins.of_kind("backends")
         self._memo: dict[str, Any] = {}
 
@@ -43,7 +46,37 @@ class Candidate:
             return Refusal("broken-plugin", str(self.plugin.error))
         if target not in self.backend.targets:
             return Refusal("target", f"{name} runs on {' and '.join(self.backend.targets)}, and the target is {target}")
-        return Refusal("unavailable", self.backend.unavailable) if self.backend.unavailable else None
+        if self.backend.unavailable:
+            return Refusal("unavailable", self.backend.unavailable)
+        return self._missing_kernel() if self.impl.signature and not self.impl.options else None
+
+    def _missing_kernel(self) -> Refusal | None:
+        """A record may only describe a kernel that lives elsewhere. That is no mistake of its author's."""
+        try:
+            _ = self.options
+        except DefinitionError as error:
+            return Refusal("no-kernel", f"the record only describes a kernel, and {error.mistakes[0].message}")
+        return None
+
+    def rebind(self, arguments: Arguments) -> Arguments | Refusal:
+        """The op's arguments on this implementation's own ports: inputs by position, attributes by name."""
+        if self.impl.signature is None:
+            return arguments
+        inputs: list[Any] = list(arguments.inputs)
+        if sum(port.variadic for port in self.op.inputs) > 1:
+            groups = groupby(zip(arguments.ports, inputs, strict=True), key=lambda pair: pair[0])
+            inputs = [[spec for _, spec in group] if port.variadic else next(group)[1] for port, group in groups]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        given = {attr.name: value for attr in self.op.attrs if (value := arguments.attrs.get(attr.name)) is not None}
+        try:
+            return self._binder.bind(inputs, given)
+        except ArgumentError as error:
+            return Refusal("signature", f"here, {error}")
+
+    @cached_property
+    def _binder(self) -> Binder:
+        return Binder(self.op)
 
     def request(self, arguments: Arguments, outputs: tuple[Any, ...], ports: tuple[Port, ...], target: str) -> Request:
         inputs, input_ports, attrs = arguments

@@ -5,7 +5,7 @@ from typing import Any
 
 from opreg.errors import DtypeError
 from opreg.model.definition import OpDef, Port
-from opreg.model.dtypes import DTYPES, Cast, cast_between, nearest_dtype
+from opreg.model.dtypes import DTYPES, FAMILIES, Cast, cast_between, nearest_dtype
 
 LITERALS = frozenset({bool, int, float, complex, list, tuple, range})  # tensors that have no dtype of their own
 
@@ -16,7 +16,7 @@ def allowed_dtypes(op: OpDef, port: Port, attrs: Mapping[str, Any]) -> tuple[str
         return op.signature.types[name]
     if name in DTYPES:
         return (name,)
-    return (attrs[name],) if attrs[name] else tuple(DTYPES)
+    return (attrs[name],) if attrs[name] else FAMILIES["any"]
 
 
 def output_dtypes(

@@ -7,10 +7,11 @@ from attrs import frozen
 
 from opreg import layouts
 from opreg.errors import ArgumentError
-from opreg.model.definition import Cell, OpDef, RowPattern
+from opreg.model.definition import OPEN, Cell, OpDef, RowPattern
 from opreg.model.dtypes import Cast, cast_between, cast_cost, nearest_dtype
 from opreg.model.formats import ND, same_layout
 from opreg.model.spec import TensorSpec, trusted_spec
+from opreg.reading.rows import is_open
 from opreg.stages.arguments import Arguments
 from opreg.stages.infer import Output
 
@@ -52,6 +53,26 @@ class Fit(NamedTuple):
             for step in self.conversions
             if step.source.dtype != step.target.dtype
         )
+
+
+def own_outputs(op: OpDef, outputs: Sequence[Output]) -> list[Output] | None:
+    """The outputs on a record's own ports, by position. None if it lacks one that is certain to be made."""
+    ports = list(op.outputs)
+    if ports and ports[-1].variadic:
+        ports += [ports[-1]] * (len(outputs) - len(ports))
+    if any(output.shape is not None or not output.port.optional for output in outputs[len(ports) :]):
+        return None
+    known = [output._replace(port=port) for port, output in zip(ports, outputs, strict=False)]
+    return known + [Output(port, None, None) for port in ports[len(known) :]]
+
+
+def settled(pattern: RowPattern) -> RowPattern | None:
+    """A row as it counts when its backend fills nothing in: an open format is the host's, an open dtype fits none."""
+    if not is_open(pattern):
+        return pattern
+    if (OPEN,) in pattern.types.values():
+        return None
+    return RowPattern(tuple(Cell(dtype, format or ND) for dtype, format in pattern.cells), pattern.types)
 
 
 def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Sequence[Output]) -> Fit:

@@ -76,8 +76,10 @@ class Inference:
             return outputs
         for candidate in backends:
             if candidate.obstacle(narrowing.target) is None and candidate.plugin.has("infer"):
+                if not isinstance(own := candidate.rebind(arguments), Arguments):
+                    continue
                 specs, ports = tuple(output.spec() for output in outputs), tuple(output.port for output in outputs)
-                answer = candidate.ask("infer", candidate.request(arguments, specs, ports, narrowing.target))
+                answer = candidate.ask("infer", candidate.request(own, specs, ports, narrowing.target))
                 outputs = self._merge_all(outputs, answer, f"the {candidate.impl.backend} backend", arguments)
                 if all(output.is_settled for output in outputs):
                     break
@@ -90,6 +92,8 @@ class Inference:
                 raise InferError(
                     f"{self._op.label}: nothing gives the {'shape' if spec else 'dtype'} of {output.port.name}: "
                     "not its rule, not an `infer:` function, and not a backend that can run here"
+                    + "; a YAML definition of the same name can give it a rule"
+                    * self._op.is_derived
                 )
             specs.append(spec)
         return tuple(specs)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from attrs import evolve
+
 from opreg.errors import DtypeError, PluginError, blame, brief
 from opreg.model.definition import OpDef
 from opreg.model.spec import TensorSpec
@@ -25,6 +27,12 @@ class Built(NamedTuple):
     @property
     def request(self) -> Request:
         return self.choice.request
+
+
+def _with_input_count(kernel: Kernel, count: int) -> Kernel:
+    """For a record that has fewer or more optional inputs than its op."""
+    absent = (None,) * count
+    return evolve(kernel, run=lambda *inputs: kernel.run(*(inputs + absent)[:count]), fill=None)
 
 
 class Pipeline:
@@ -57,6 +65,8 @@ class Pipeline:
         if not isinstance(kernel, Kernel):
             error = PluginError(f"its opreg_build() must return an opreg.Kernel, not {brief(kernel)}")
             raise blame(error, choice.backend, self.op.label, "build")
+        if len(choice.inputs) != len(arguments.inputs):
+            kernel = _with_input_count(kernel, len(choice.inputs))
         return Built(kernel, choice, specs[: narrowing.outputs])
 
     def check_memory(self, choice: Choice) -> None:

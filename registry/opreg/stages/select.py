@@ -4,7 +4,17 @@ from collections.abc import Sequence
 
 from attrs import evolve, field, frozen
 
-from opreg.errors import DefinitionError, DtypeError, OpregError, PluginError, SelectionError, blame, brief, suggest
+from opreg.errors import (
+    DefinitionError,
+    DtypeError,
+    OpregError,
+    PluginError,
+    SelectionError,
+    blame,
+    brief,
+    plural,
+    suggest,
+)
 from opreg.model.definition import Impl, OpDef, RowPattern
 from opreg.model.dtypes import Cast
 from opreg.model.spec import TensorSpec
@@ -13,7 +23,7 @@ from opreg.reading.nodes import Mistakes, Node
 from opreg.reading.rows import read_rows
 from opreg.stages.arguments import Arguments, Narrowing
 from opreg.stages.candidates import Candidate, by_preference
-from opreg.stages.fit import Conversion, Fit, fit_row
+from opreg.stages.fit import Conversion, Fit, fit_row, own_outputs, settled
 from opreg.stages.infer import Output
 
 
@@ -72,7 +82,7 @@ class _Trial:
         """The cheapest row that needs just this cast and that the backend accepts. If none, `refusal` says why."""
         if self.fits is None:
             self.fits = []
-            self.refusal = self.candidate.obstacle(self._target)
+            self.refusal = self.candidate.obstacle(self._target) or self._take_own_ports()
             if self.refusal is None:
                 self._fit_rows()
         for fit in self.fits:
@@ -83,12 +93,24 @@ class _Trial:
                     return fit, request
         return None
 
+    def _take_own_ports(self) -> Refusal | None:
+        if self.candidate.impl.signature is None:
+            return None
+        arguments, outputs = self.candidate.rebind(self._arguments), own_outputs(self.candidate.op, self._outputs)
+        if isinstance(arguments, Refusal):
+            return arguments
+        if outputs is None:
+            has = plural(len(self.candidate.op.outputs), "output")
+            return Refusal("signature", f"it has {has}, and the op makes {len(self._outputs)}")
+        self._arguments, self._outputs = arguments, outputs
+        return None
+
     def _fit_rows(self) -> None:
         op, impl = self.candidate.op, self.candidate.impl
         request = self._request(self._arguments, tuple(output.spec() for output in self._outputs))
         answer = None if impl.lists_formats else self.candidate.ask("select_format", request)
-        patterns = impl.patterns if answer is None else self._read_rows(answer)
-        fits = [fit_row(op, pattern, self._arguments, self._outputs) for pattern in patterns]
+        patterns = map(settled, impl.patterns) if answer is None else self._read_rows(answer)
+        fits = [fit_row(op, pattern, self._arguments, self._outputs) for pattern in patterns if pattern is not None]
         self.fits = (
             sorted(fits, key=lambda fit: (fit.cast, fit.layout_problem is not None, fit.cost))
             if len(fits) > 1

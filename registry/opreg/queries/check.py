@@ -1,4 +1,4 @@
-"""What `opreg check` adds to reading: the checks that need the backends. It runs no code that a definition names."""
+"""What `opreg check` adds to reading: rows, and the backends' options. It runs no code that a definition names."""
 
 from collections.abc import Iterator
 
@@ -7,14 +7,18 @@ from opreg.model.definition import FunctionRef, Impl, OpDef
 from opreg.plugins.functions import check_function
 from opreg.plugins.loader import Plugins
 from opreg.plugins.options import resolve_options
+from opreg.queries.check_rows import check_repeats, check_rows
 
 
 def check_op(op: OpDef, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mistake]:
     """Yields mistakes. What could not be checked on this machine goes to `notes`."""
     if op.infer:
         yield from _check_function("infer", op.infer)
+    yield from check_repeats(op)
     for impl in op.impls:
-        yield from _check_impl(impl, plugins, notes)
+        yield from check_rows(op, impl, notes)
+        if impl.options or not impl.signature:  # a record that only describes a kernel has nothing for a backend
+            yield from _check_impl(impl, plugins, notes)
 
 
 def _check_impl(impl: Impl, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mistake]:

@@ -1,0 +1,116 @@
+"""JSON whose objects know their lines and their repeated keys."""
+
+import bisect
+import json
+import json.decoder
+import json.scanner
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import opreg
+from opreg_formats.readers.record import Unreadable
+
+
+class Object(dict[str, Any]):
+    """As a dict it has the last of a repeated key; `entries` has them all, each with its line."""
+
+    line: int
+    entries: list[tuple[str, Any, int]]
+
+    def line_of(self, key: str) -> int:
+        return next((line for name, _, line in reversed(self.entries) if name.lower() == key.lower()), self.line)
+
+
+class BadJson(ValueError):
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(f"not valid JSON: {message}")
+        self.line = line
+
+
+def parse_line(text: str, line: int) -> Any:
+    """JSON that stands on one line, which lets the quick decoder do it."""
+
+    def make(pairs: list[tuple[str, Any]]) -> Object:
+        return _object(line, [(key, value, line) for key, value in pairs])
+
+    return _decode(json.JSONDecoder(object_pairs_hook=make), text, line)
+
+
+def parse(text: str) -> Any:
+    if "\n" not in text.strip():
+        return parse_line(text, text.count("\n", 0, len(text) - len(text.lstrip())) + 1)
+    starts = [0, *(match.end() for match in re.finditer("\n", text))]
+
+    def parse_object(at: tuple[str, int], strict: bool, scan: Callable[[str, int], Any], *_: Any) -> tuple[Object, int]:
+        lines = []
+
+        def scan_value(text: str, index: int) -> Any:
+            lines.append(bisect.bisect(starts, index))
+            return scan(text, index)
+
+        pairs, end = json.decoder.JSONObject(at, strict, scan_value, None, list)  # type: ignore[attr-defined]
+        entries = [(key, value, line) for (key, value), line in zip(pairs, lines, strict=True)]
+        return _object(bisect.bisect(starts, at[1] - 1), entries), end
+
+    decoder: Any = json.JSONDecoder()
+    decoder.parse_object = parse_object
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    return _decode(decoder, text, 1)
+
+
+def _decode(decoder: json.JSONDecoder, text: str, line: int) -> Any:
+    try:
+        return decoder.decode(text)
+    except json.JSONDecodeError as error:
+        at = line + error.lineno - 1 if "\n" in text.strip() else line
+        raise BadJson(f"{error.msg.removesuffix(' at')} at column {error.colno}", at) from None
+    except RecursionError:
+        raise BadJson("it is nested too deep", line) from None
+    except ValueError:
+        raise BadJson("a number is too long", line) from None
+
+
+def _object(line: int, entries: list[tuple[str, Any, int]]) -> Object:
+    made = Object((key, value) for key, value, _ in entries)
+    made.line, made.entries = line, entries
+    return made
+
+
+def each(value: Any) -> Iterator[tuple[int, Any]]:
+    """The items of a list, or a lone object, each with its line."""
+    line = 1
+    for item in value if isinstance(value, list) else [value]:
+        line = item.line if isinstance(item, Object) else line
+        yield line, item
+
+
+class Fields:
+    """An object whose keys are taken one by one, in any letter case. What is left is still the record's."""
+
+    def __init__(self, value: Any, what: str, source: opreg.Source) -> None:
+        if not isinstance(value, Object):
+            raise Unreadable(f"{what} must be a JSON object, not {opreg.brief(value)}")
+        self.line, self.line_of, self._source = value.line, value.line_of, source
+        self._left: dict[str, tuple[str, Any]] = {}
+        for key, item, line in value.entries:
+            if (earlier := self._left.get(key.strip().lower())) is not None:
+                source.flaw(f"the key {opreg.brief(key)} is repeated; {opreg.brief(earlier[1])} is left out", line)
+            self._left[key.strip().lower()] = key, item
+
+    def __contains__(self, key: str) -> bool:
+        return key.lower() in self._left
+
+    def take(self, *spellings: str) -> Any:
+        """The value under any of these keys. Old records have some flags in two spellings; a set one wins."""
+        values = [self._left.pop(key.lower())[1] for key in spellings if key in self]
+        return next(filter(None, values), values[0] if values else None)
+
+    def take_objects(self, key: str) -> list["Fields"]:
+        value = self.take(key)
+        if not isinstance(value, list | None):
+            raise Unreadable(f"{key} must be a list, not {opreg.brief(value)}")
+        return [Fields(item, f"an item of {key}", self._source) for item in value or ()]
+
+    def rest(self) -> dict[str, Any]:
+        return dict(self._left.values())

@@ -1,0 +1,1 @@
+"""The definitions that a registry holds, by name."""

@@ -1,0 +1,140 @@
+"""convert, diff, docs and schema. None of them runs code that a definition names."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from opreg.cli.filters import chosen_ops, filter_options
+from opreg.cli.session import Report, definition_paths, load, load_data, reporting, tell
+from opreg.errors import ArgumentError, OpregError, plural
+from opreg.op import Op
+from opreg.registry import Registry
+
+_SUBJECTS = click.argument("subjects", metavar="[PATH | OP]...", nargs=-1)
+_FORMATS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".ini": "ini", ".config": "op-info", ".jsonl": "op-info"}
+
+
+def _ops(subjects: Sequence[str], filters: dict[str, Any]) -> tuple[Registry, list[Op], list[str]]:
+    """A subject is a path to load, or else an op's name or pattern. With no path, the installed packs count."""
+    paths = [subject for subject in subjects if os.path.exists(subject) or os.sep in subject]
+    patterns = [subject for subject in subjects if subject not in paths]
+    paths = [*definition_paths(click.get_current_context()), *paths]
+    registry = Registry(index=True)
+    names = load(registry, paths) if paths else []
+    ops = chosen_ops(registry, patterns, filters)
+    if names and not patterns:
+        loaded = {registry[name] for name in names}
+        ops = [op for op in ops if op in loaded]
+    return registry, ops, paths
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OpregError(f"cannot write {error.filename or path}: {error.strerror}") from None
+
+
+@click.command()
+@_SUBJECTS
+@click.option("-t", "--to", "--as", "to", metavar="FORMAT", help="yaml, op-info, ini, cann-json or msopgen.")
+@click.option(
+    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, not to the screen."
+)
+@click.option("--strict", is_flag=True, help="Fail, and write nothing, if the format cannot hold everything.")
+@filter_options
+@reporting(loads=False)
+def convert(
+    _: Registry, subjects: Sequence[str], to: str | None, out: Path | None, strict: bool, **filters: Any
+) -> Report:
+    """Write definitions in another format, and list what that cannot hold."""
+    if not (to := to or (_FORMATS_BY_SUFFIX.get(out.suffix.lower()) if out else None)):
+        raise click.UsageError("Say which format with --to.")
+    registry, ops, paths = _ops(subjects, filters)
+    if out and out.exists() and any(map(out.samefile, paths)):
+        raise ArgumentError(f"{out} is one of the files to convert; write to another")
+    text, losses = registry.convert(to, ops, backend=filters["backend"], folder=out and out.parent)
+    tell([f"lost: {loss}" for loss in losses])
+    data = {"format": to, "ops": len(ops), "losses": [loss._asdict() for loss in losses], **load_data(registry)}
+    if strict and losses:
+        return Report(data, "", failed=True)
+    if out is None:
+        return Report(data | {"text": text}, text.removesuffix("\n"))
+    with _writing(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(text, "utf-8", "backslashreplace")
+    return Report(data | {"path": out}, f"wrote {plural(len(ops), 'op')} to {out}")
+
+
+@click.command()
+@click.argument("old", type=click.Path())
+@click.argument("new", type=click.Path())
+@click.option("--breaking", "only_breaking", is_flag=True, help="List only the breaking changes.")
+@click.option("--backend", help="Compare only this backend's implementations.")
+@reporting(loads=False)
+def diff(_: Registry, old: str, new: str, only_breaking: bool, backend: str | None) -> Report:
+    """Compare two files or folders of definitions. The exit status is 1 if a change would break a caller."""
+    from opreg.queries import diff as comparing
+
+    sides, registries = [], [Registry(index=True), Registry(index=True)]
+    for registry, path in zip(registries, (old, new), strict=True):
+        ops = [registry[name].definition for name in load(registry, [path])]
+        sides.append(comparing.of_backend(ops, backend))
+    changes = comparing.diff(*sides)
+    breaking = [change for change in changes if change.breaking]
+    names = {kind: [c.op for c in changes if c.subject == "op" and c.kind == kind] for kind in ("added", "removed")}
+    names["changed"] = list(dict.fromkeys(change.op for change in changes if change.subject != "op"))
+    shown = breaking if only_breaking else changes
+    signs = {"added": "+", "removed": "-", "changed": "~"}
+    lines = [f"{'BREAKING' if change.breaking else '':8} {signs[change.kind]} {change}" for change in shown]
+    counts = ", ".join(f"{len(ops)} {kind}" for kind, ops in names.items())
+    lines.append(f"ops: {counts}; {plural(len(breaking), 'breaking change')}" if changes else "no changes")
+    data = {**names, "breaking": len(breaking), "changes": [change._asdict() for change in shown]}
+    return Report(data | load_data(*registries), "\n".join(lines), failed=bool(breaking))
+
+
+@click.command()
+@_SUBJECTS
+@click.option(
+    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write."
+)
+@click.option("--title", default="Op catalogue", show_default=True)
+@filter_options
+@reporting(loads=False)
+def docs(_: Registry, subjects: Sequence[str], out: Path, title: str, **filters: Any) -> Report:
+    """Write an HTML catalogue with search, filters and the support matrix. It needs no server and no network."""
+    from opreg.writing.catalogue import write_catalogue
+
+    registry, ops, _paths = _ops(subjects, filters)
+    targets = {
+        one.description.name.lower(): one.description.targets
+        for one in registry.plugins()
+        if one.kind == "backends" and not one.error
+    }
+    with _writing(out):
+        page = write_catalogue([op.definition for op in ops], targets, title, out)
+    return Report({"path": page, "ops": len(ops), **load_data(registry)}, f"wrote {plural(len(ops), 'op')} to {page}")
+
+
+@click.command()
+@click.option(
+    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, not to the screen."
+)
+@reporting(loads=False)
+def schema(_: Registry, out: Path | None) -> Report:
+    """Print the JSON Schema of our YAML, for an editor."""
+    from opreg.writing.schema import json_schema
+
+    data = json_schema()
+    text = json.dumps(data, indent=2)
+    if out is None:
+        return Report(data, text)
+    with _writing(out):
+        out.write_text(text + "\n")
+    return Report({"path": out}, f"wrote {out}")

@@ -1,0 +1,1 @@
+"""The index of loaded definitions, which spares a query from parsing them."""

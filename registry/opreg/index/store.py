@@ -1,0 +1,87 @@
+"""Keeps an index per loaded path in the cache. One that is stale, damaged or unwritable is simply done without."""
+
+import hashlib
+import os
+import re
+import time
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from opreg.cache import BuildCache
+from opreg.catalog.catalog import Stored
+from opreg.index import index_pb2
+from opreg.index.freshness import code_digest, code_files, source_state
+from opreg.index.message import from_message, to_message
+from opreg.plugins.loader import Plugins
+from opreg.reading.files import Reading
+from opreg.reading.ops import Definition
+
+VERSION = 1
+
+
+def read_through_index(path: str, reading: Reading, plugins: Plugins) -> list[Definition | Stored]:
+    state, file = source_state(path), _file(path, reading.namespace)
+    index = _load(file) if state else None
+    if state and index and index.sources == state.digest and index.code == code_digest(index.code_files):
+        return from_message(index, reading)
+    may_store = state is not None and state.settle()
+    own = Reading(reading.namespace, reading.read_foreign)
+    definitions = [parsed.definition for parsed in own.read(path)]
+    readers = plugins.of_kind("formats").values()
+    if state and may_store and own.is_repeatable and not any(plugin.error for plugin in readers):
+        with suppress(OSError, TypeError, ValueError):  # the last two: data that an index cannot hold
+            if index := to_message(own):
+                index.sources = state.digest
+                index.code_files.extend(code_files({"opreg", *(re.split("[.:]", one.source)[0] for one in readers)}))
+                index.code = code_digest(index.code_files)
+                _save(file, index)
+    reading.absorb(own)
+    return list(definitions)
+
+
+def remove_indexes(older_than_days: float = 0) -> int:
+    """Returns how many there were. Only files that are named as ours are touched."""
+    removed = 0
+    for file in _folder().glob("?" * 32 + ".index*"):
+        with suppress(OSError):
+            if file.stat().st_mtime <= time.time() - older_than_days * 86400:
+                file.unlink()
+                removed += 1
+    return removed
+
+
+def _folder() -> Path:
+    return BuildCache().root / "index"
+
+
+def _file(path: str, namespace: str | None) -> Path:
+    """Places are stored as the user spelt the path, so that counts too."""
+    key = repr((path, os.path.realpath(path), namespace))
+    return _folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.index"
+
+
+def _load(file: Path) -> index_pb2.Index | None:
+    with suppress(OSError, DecodeError):
+        stored = index_pb2.File.FromString(file.read_bytes())
+        if stored.version == VERSION and stored.checksum == zlib.crc32(data := stored.index):
+            return index_pb2.Index.FromString(data)
+    return None
+
+
+def _save(file: Path, index: index_pb2.Index) -> None:
+    """It appears whole, by one rename."""
+    import tempfile
+
+    for folder in (file.parent.parent, file.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    data = index.SerializeToString()
+    handle, draft = tempfile.mkstemp(prefix=file.name, dir=file.parent)
+    try:
+        with open(handle, "wb") as stream:
+            stream.write(index_pb2.File(version=VERSION, checksum=zlib.crc32(data), index=data).SerializeToString())
+        os.replace(draft, file)
+    finally:
+        Path(draft).unlink(missing_ok=True)

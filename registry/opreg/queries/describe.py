@@ -1,0 +1,129 @@
+"""An op as plain data, for `--json` and the HTML catalogue."""
+
+from itertools import chain, islice
+from typing import Any
+
+from opreg.catalog.summary import Summary
+from opreg.model.definition import Attr, Cell, Impl, OpDef, Port, Signature
+from opreg.model.dtypes import DTYPES, FAMILIES
+
+MAX_EXPANDED = 64  # a pattern of more rows is shown as one, with several dtypes in a cell
+
+
+def summary_data(op: Summary) -> dict[str, Any]:
+    return {"name": op.name, "namespace": op.namespace, "backends": op.backends, "doc": op.doc, "location": op.location}
+
+
+def op_data(op: OpDef, max_rows: int) -> dict[str, Any]:
+    return {
+        "name": op.name,
+        "namespace": op.namespace,
+        "backends": list(dict.fromkeys(impl.backend for impl in op.impls)),
+        "doc": op.doc,
+        "location": str(op.location),
+        "aliases": op.aliases,
+        **_signature_data(op.signature),
+        "impls": [_impl_data(impl, max_rows) for impl in op.impls],
+    }
+
+
+def _signature_data(signature: Signature) -> dict[str, Any]:
+    return {
+        "types": signature.types,
+        "inputs": list(map(_port_data, signature.inputs)),
+        "outputs": list(map(_port_data, signature.outputs)),
+        "attrs": list(map(_attr_data, signature.attrs)),
+        "requires": list(map(str, signature.requires)),
+    }
+
+
+def _port_data(port: Port) -> dict[str, Any]:
+    keys = ("optional", "variadic", "inplace", "doc", "facts")
+    return {"name": port.name, "type": str(port.type)} | {key: getattr(port, key) for key in keys}
+
+
+def _attr_data(attr: Attr) -> dict[str, Any]:
+    keys = ("name", "type", "required", "default", "choices", "aliases", "doc", "facts")
+    return {key: getattr(attr, key) for key in keys}
+
+
+def _impl_data(impl: Impl, max_rows: int) -> dict[str, Any]:
+    """With more than `max_rows`, `rows` is None and `patterns` has each port's dtypes and format."""
+    data = {key: getattr(impl, key) for key in ("backend", "target", "priority", "pattern", "options", "facts")}
+    data |= {"location": str(impl.location), "signature": impl.signature and _signature_data(impl.signature)}
+    if sum(map(len, impl.patterns)) <= max_rows:
+        return data | {"rows": impl.rows}
+    return data | {"rows": None, "patterns": [pattern.columns for pattern in impl.patterns]}
+
+
+def statements(op: OpDef) -> list[str]:
+    """What the signature's one line leaves out."""
+    signature = op.signature
+    parts: list[Port | Attr] = [*signature.ports, *op.attrs]
+    lines = [f"{variable}: {dtypes_text(dtypes, ', ')}" for variable, dtypes in signature.types.items()]
+    lines += [f"requires {condition}" for condition in signature.requires]
+    lines += [f"{port.name} overwrites {port.inplace}" for port in op.outputs if port.inplace]
+    lines += [f"{attr.name} is one of: {', '.join(map(str, attr.choices))}" for attr in op.attrs if attr.choices]
+    lines += [f"{part.name}: {part.doc}" for part in parts if part.doc]
+    lines += [f"{attr.name} is also called {', '.join(attr.aliases)}" for attr in op.attrs if attr.aliases]
+    lines += [f"also called {', '.join(op.aliases)}"] if op.aliases else []
+    return [*lines, f"defined at {op.location}"]
+
+
+def impl_statements(op: OpDef, impl: Impl) -> list[str]:
+    own = impl.signature
+    lines = [str(own)] if own and str(own) != str(op.signature) else []
+    if facts := flat_facts(impl.facts):
+        lines.append(_settings_text(facts))
+    parts: list[Port | Attr] = [*own.ports, *own.attrs] if own else []
+    lines += [f"{part.name}: {_settings_text(facts)}" for part in parts if (facts := flat_facts(part.facts))]
+    return lines + [f"from {impl.location}"] * (impl.location.file != op.location.file or own is not None)
+
+
+def impl_title(impl: Impl) -> str:
+    settings = {**impl.options, "target": impl.target, "priority": impl.priority or None, "pattern": impl.pattern}
+    return "  ".join([impl.backend, *(f"{key}: {value}" for key, value in settings.items() if value is not None)])
+
+
+def _settings_text(facts: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in facts.items())
+
+
+def flat_facts(facts: Any, prefix: str = "") -> dict[str, Any]:
+    """By dotted key. One that starts with _ only records how a file spelt something, and is left out."""
+    flat: dict[str, Any] = {}
+    for key, value in facts.items():
+        if not str(key).startswith("_") or prefix:
+            flat |= flat_facts(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat
+
+
+def row_texts(impl: Impl, limit: int) -> list[list[str]]:
+    """The first rows, for a table."""
+    rows = chain.from_iterable(
+        (list(map(str, row)) for row in pattern) if len(pattern) <= MAX_EXPANDED else [_wide_row(pattern.columns)]
+        for pattern in impl.patterns
+    )
+    return list(islice(rows, limit))
+
+
+def _wide_row(columns: tuple[tuple[tuple[str, ...], str], ...]) -> list[str]:
+    return [str(Cell(dtypes_text(dtypes, "|"), format)) for dtypes, format in columns]
+
+
+def dtypes_text(dtypes: tuple[str, ...], separator: str) -> str:
+    return "any" if set(dtypes) == set(FAMILIES["any"]) else separator.join(dtypes)
+
+
+def matrix(ops: list[Summary]) -> tuple[list[str], list[tuple[str, str, set[str]]]]:
+    """The dtypes that occur, and for each op and backend those that its rows have."""
+    lines = []
+    for op in ops:
+        by_backend: dict[str, set[str]] = {}
+        for support in op.support:
+            by_backend.setdefault(support.backend, set()).add(support.dtype)
+        lines += [(op.label, backend, dtypes - {""}) for backend, dtypes in by_backend.items()] or [
+            (op.label, "", set())
+        ]
+    used = set[str]().union(*(dtypes for _, _, dtypes in lines))
+    return [dtype for dtype in DTYPES if dtype in used], lines

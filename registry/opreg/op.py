@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 from opreg.errors import ArgumentError, Location, UnknownOpError, brief, suggest
 from opreg.model.definition import Attr, Impl, OpDef, Port
 from opreg.model.dtypes import Cast
-from opreg.model.spec import TensorSpec
-from opreg.plugins.api import Kernel
 from opreg.plugins.loader import Plugins
 from opreg.stages.arguments import Narrowing
-from opreg.stages.pipeline import Pipeline
-from opreg.stages.select import Choice
 from opreg.timings import Clock
 
 if TYPE_CHECKING:
     from opreg.calls.dispatch import Dispatcher
+    from opreg.model.spec import TensorSpec
+    from opreg.plugins.api import Kernel
+    from opreg.stages.pipeline import Pipeline
+    from opreg.stages.select import Choice
 
 _CASTS = {str(cast): cast for cast in (Cast.NONE, Cast.WIDEN, Cast.ANY)}
 
@@ -154,10 +154,14 @@ class Op:
 
     def _pipeline(self) -> Pipeline:
         registration = self._registration
+        if pipeline := registration.pipeline:
+            return pipeline
         with registration.lock:
             if registration.is_removed:
                 raise UnknownOpError(f"{self.qualified_name} has been removed from its registry")
             if registration.pipeline is None:
+                from opreg.stages.pipeline import Pipeline
+
                 registration.pipeline = Pipeline(registration.definition, registration.plugins, registration.clock)
             return registration.pipeline
 

@@ -149,3 +149,8 @@ def test_a_query_needs_no_numpy_compiler_or_cache(no_compiler, monkeypatch):
         print(spec, "numpy" in sys.modules, "opreg_aot" in sys.modules)
     """
     assert python(code, RMS_NORM) == "float32[b,4] False False\n"
+
+
+def test_every_public_name_is_there():
+    assert [name for name in opreg.__all__ if not hasattr(opreg, name)] == []
+    assert set(opreg.__all__) <= set(dir(opreg))

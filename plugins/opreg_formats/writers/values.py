@@ -1,6 +1,7 @@
 """What the writers share: rows multiplied out, and words for ports and defaults."""
 
 import json
+from itertools import islice
 from typing import Any
 
 import opreg
@@ -8,14 +9,10 @@ from opreg_formats.vocabulary import MAX_ROWS
 
 
 def listed_rows(impl: opreg.Impl) -> list[tuple[opreg.Cell, ...]]:
-    """With a record's repeats. A row that takes any dtype, or stands for too many, has no list to go in."""
-    patterns = [pattern for pattern in impl.patterns if len(pattern) <= MAX_ROWS and not takes_any(pattern)]
-    rows = [row for pattern in patterns for row in pattern]
+    """With a record's repeats. No list can hold "any dtype", and of a row that stands for too many, some are kept."""
+    patterns = [pattern for pattern in impl.patterns if not any(map(is_any, pattern.types.values()))]
+    rows = [row for one in patterns for row in islice(one if len(one) <= MAX_ROWS else one.tied(), MAX_ROWS)]
     return rows if impl.signature else list(dict.fromkeys(rows))
-
-
-def takes_any(pattern: opreg.RowPattern) -> bool:
-    return any(map(is_any, pattern.types.values()))
 
 
 def is_any(dtypes: tuple[str, ...]) -> bool:

@@ -165,22 +165,20 @@ def _shared_names(documents: Sequence[Definition | Stored]) -> set[str]:
     for document in documents:
         if isinstance(document, Stored):
             names += {*document.names, *document.nicknames}
-        elif not isinstance(document, Extension):
+        elif isinstance(document, Extension):
+            names.append(document.name.rpartition("::")[2])
+        else:
             names += (document.name, *document.aliases)
     return {name for name, count in Counter(names).items() if count > 1}
 
 
 def _by_op(definitions: list[Definition]) -> Iterator[list[Records]]:
     """A file that is named twice, as by itself and by its folder, counts once."""
-    ops: dict[tuple[str, str], list[Records]] = {}
-    seen: dict[tuple[str, int, str], list[object]] = {}
+    ops: dict[tuple[str, str], dict[tuple[str, int], Records]] = {}
     for records in definitions:
         if isinstance(records, Records):
-            on_this_line = seen.setdefault((records.file, records.location.line, records.name), [])
-            if records.impls not in on_this_line:
-                on_this_line.append(records.impls)
-                ops.setdefault((records.namespace, records.name), []).append(records)
-    return iter(ops.values())
+            ops.setdefault((records.namespace, records.name), {}).setdefault((records.file, records.number), records)
+    return (list(group.values()) for group in ops.values())
 
 
 def _conflict(name: str, new: OpDef, old: OpDef) -> str:

@@ -1,13 +1,38 @@
 """The `opreg` command. Exit status: 0 for success, 1 for a finding or failure, 2 for wrong usage."""
 
-import click
-from click.shell_completion import get_completion_class
+from importlib import import_module
 
-from opreg.cli import cache, calls, new, publish, queries
+import click
+
 from opreg.cli.session import common_options
 
+_COMMANDS = {
+    "queries": ("list", "show"),
+    "health": ("check", "plugins"),
+    "publish": ("convert", "diff", "docs", "schema"),
+    "calls": ("infer", "select", "build", "run"),
+    "new": ("new",),
+    "cache": ("cache",),
+}
+_MODULES = {name: f"opreg.cli.{module}" for module, names in _COMMANDS.items() for name in names}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *_MODULES})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # A name that is unknown imports them all, so that click can suggest one.
+        for module in [_MODULES[cmd_name]] if cmd_name in _MODULES else set(_MODULES.values()):
+            for value in vars(import_module(module)).values():
+                if isinstance(value, click.Command) and _MODULES.get(value.name or "") == module:
+                    self.add_command(value)
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="opreg")
 @common_options
 def main(**_: object) -> None:
@@ -21,15 +46,8 @@ def completion(shell: str) -> None:
 
     Use it as: eval "$(opreg completion bash)"
     """
+    from click.shell_completion import get_completion_class
+
     completer = get_completion_class(shell)
     assert completer is not None
     click.echo(completer(main, {}, "opreg", "_OPREG_COMPLETE").source())
-
-
-for _command in (
-    *(queries.list_ops, queries.show, queries.check, queries.plugins),
-    *(publish.convert, publish.diff, publish.docs, publish.schema),
-    *(calls.infer, calls.select, calls.build, calls.run),
-    *(new.new, cache.cache),
-):
-    main.add_command(_command)

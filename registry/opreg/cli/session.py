@@ -137,10 +137,12 @@ def original_traceback(error: BaseException) -> str:
         return ""
     import traceback
 
+    import pluggy
+
     report = traceback.TracebackException.from_exception(cause)
     plumbing = (
         os.path.dirname(os.path.dirname(__file__)) + os.sep,
-        os.path.dirname(sys.modules["pluggy"].__file__ or ""),
+        os.path.dirname(pluggy.__file__),
         "<",
     )
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(plumbing)]

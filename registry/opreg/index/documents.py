@@ -7,22 +7,31 @@ from typing import Any
 
 from opreg.errors import Location
 from opreg.reading.files import Parsed
-from opreg.reading.nodes import MarkedDict, MarkedList, Mistakes, Node, locate
+from opreg.reading.nodes import MarkedDict, MarkedList, Mistakes, Node
 from opreg.reading.ops import Definition, read_document
 
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
-def encode(documents: Iterable[Parsed]) -> bytes:
-    """Raises TypeError for data that JSON would not give back as it is."""
-    stored = [[str(folder), *node.location, _pack(node.value)] for _, node, folder in documents]
-    return json.dumps(stored, separators=(",", ":")).encode()
+
+def encode(node: Node, folder: Path, number: int) -> bytes | None:
+    """None for data that JSON would not give back as it is."""
+    try:
+        return _to_json([str(folder), number, node.location, _pack(node.value)]).encode()
+    except (TypeError, RecursionError):
+        return None
+
+
+def joined(documents: Iterable[Parsed]) -> bytes:
+    return b"[" + b",".join(parsed.kept or b"" for parsed in documents) + b"]"
 
 
 def decode(data: bytes, namespace: str | None, mistakes: Mistakes) -> list[Definition]:
-    definitions = [
-        read_document(Node.at(Location(file, line, column), _unpack(value, file), mistakes), Path(folder), namespace)
-        for folder, file, line, column, value in json.loads(data)
-    ]
-    return [definition for definition in definitions if definition]
+    definitions = []
+    for folder, number, place, value in json.loads(data):
+        node = Node.at(Location(*place), _unpack(value, place[0]), mistakes)
+        if definition := read_document(node, Path(folder), namespace, number):
+            definitions.append(definition)
+    return definitions
 
 
 def _pack(value: Any) -> Any:
@@ -43,7 +52,9 @@ def _pack(value: Any) -> Any:
 
 
 def _place(mark: Any) -> tuple[int, int]:
-    return locate("", mark)[1:]
+    return (
+        (mark.line, mark.column) if type(mark) is Location else (mark.start_mark.line + 1, mark.start_mark.column + 1)
+    )
 
 
 def _unpack(value: Any, file: str) -> Any:

@@ -4,13 +4,15 @@ from opreg.catalog.catalog import Catalog, Stored
 from opreg.catalog.summary import Summary, Support, summarize
 from opreg.errors import Location, Mistake
 from opreg.index import index_pb2
-from opreg.index.documents import decode, encode
+from opreg.index.documents import decode, joined
 from opreg.reading.files import Parsed, Reading
 from opreg.reading.ops import Definition, Extension
 
 
 def to_message(reading: Reading) -> index_pb2.Index | None:
-    """None if the documents have mistakes among themselves, which are better found afresh."""
+    """None if a document cannot be stored, or they clash among themselves, which is better found afresh."""
+    if not all(parsed.kept for parsed in reading.parsed):
+        return None
     catalog = Catalog()
     whole = [parsed.definition for parsed in reading.parsed if not isinstance(parsed.definition, Extension)]
     with catalog.staged(whole, reading.namespace, reading.mistakes, keep=True) as names:
@@ -22,7 +24,7 @@ def to_message(reading: Reading) -> index_pb2.Index | None:
     with catalog.staged(inside, reading.namespace, reading.mistakes, keep=True):
         if reading.mistakes:
             return None
-    index = index_pb2.Index(extensions=encode(outside), passed_over=reading.passed_over)
+    index = index_pb2.Index(extensions=joined(outside), passed_over=reading.passed_over)
     table: dict[Support, int] = {}
     for name in names:
         entry = catalog.entry(name)
@@ -33,7 +35,7 @@ def to_message(reading: Reading) -> index_pb2.Index | None:
             nicknames=" ".join(entry.nicknames),
             aliases=" ".join(summary.aliases),
             support=[table.setdefault(support, len(table)) for support in summary.support],
-            documents=encode(by_op[name]),
+            documents=joined(by_op[name]),
             **{key: getattr(summary, key) for key in ("doc", "location", "attrs", "origins", "text")},
         )
     for support in table:

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from opreg.cache import BuildCache
 from opreg.catalog.catalog import Stored
 from opreg.index import index_pb2
+from opreg.index.documents import encode
 from opreg.index.freshness import code_digest, code_files, source_state
 from opreg.index.message import from_message, to_message
 from opreg.plugins.loader import Plugins
@@ -28,11 +29,11 @@ def read_through_index(path: str, reading: Reading, plugins: Plugins) -> list[De
     if state and index and index.sources == state.digest and index.code == code_digest(index.code_files):
         return from_message(index, reading)
     may_store = state is not None and state.settle()
-    own = Reading(reading.namespace, reading.read_foreign)
+    own = Reading(reading.namespace, reading.read_foreign, encode)
     definitions = [parsed.definition for parsed in own.read(path)]
     readers = plugins.of_kind("formats").values()
     if state and may_store and own.is_repeatable and not any(plugin.error for plugin in readers):
-        with suppress(OSError, TypeError, ValueError):  # the last two: data that an index cannot hold
+        with suppress(OSError, ValueError):  # the second: a name that is not Unicode
             if index := to_message(own):
                 index.sources = state.digest
                 index.code_files.extend(code_files({"opreg", *(re.split("[.:]", one.source)[0] for one in readers)}))

@@ -2,19 +2,22 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from types import CellType, FunctionType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import field, frozen
 
 from opreg.errors import Location, OpregError, brief, suggest
 from opreg.model.formats import ND
 from opreg.model.values import as_value
-from opreg.shapes.rule import Rule
 from opreg.shapes.syntax import Expression, TensorType
+
+if TYPE_CHECKING:
+    from opreg.shapes.rule import Rule
 
 USER = "user"  # the namespace of whatever names no other
 MAX_LISTED_ROWS = 100_000
@@ -110,8 +113,10 @@ class Signature:
         return self.inputs + self.outputs
 
     @cached_property
-    def rule(self) -> Rule:
+    def rule(self) -> "Rule":
         """Compiled on first use, so that loading a definition costs no more than reading it."""
+        from opreg.shapes.rule import Rule
+
         return Rule(self.inputs, self.outputs, [attr.name for attr in self.attrs], self.requires)
 
     def __str__(self) -> str:
@@ -144,6 +149,13 @@ class RowPattern:
         """Each port's dtypes, with its format."""
         return tuple([(self.types[variable], format) for variable, format in self.cells])
 
+    def tied(self) -> "RowPattern":
+        """Only the rows in which variables with the same dtypes agree. Each port still has all of its dtypes."""
+        firsts: dict[frozenset[str], str] = {}
+        same = {name: firsts.setdefault(frozenset(dtypes), name) for name, dtypes in self.types.items()}
+        cells = tuple(Cell(same[variable], format) for variable, format in self.cells)
+        return RowPattern(cells, {name: self.types[name] for name in firsts.values()})
+
     def __len__(self) -> int:
         return min(math.prod(map(len, self.types.values())), MAX_LISTED_ROWS + 1)
 
@@ -174,9 +186,14 @@ class Impl:
     @property
     def rows(self) -> tuple[tuple[Cell, ...], ...]:
         """Each supported combination: a (dtype, format) per input, then per output."""
-        if sum(map(len, self.patterns)) > MAX_LISTED_ROWS:
-            raise OpregError(f"{self.location}: more than {MAX_LISTED_ROWS} rows are too many to list; see .patterns")
-        return tuple(dict.fromkeys(itertools.chain.from_iterable(self.patterns)))
+        patterns = self.patterns
+        if sum(map(len, patterns)) > MAX_LISTED_ROWS:
+            problem = f"{self.location}: more than {MAX_LISTED_ROWS} rows are too many to list"
+            patterns = tuple(pattern.tied() for pattern in patterns)
+            if sum(map(len, patterns)) > MAX_LISTED_ROWS:
+                raise OpregError(f"{problem}; see .patterns")
+            warnings.warn(f"{problem}, so ports with the same dtypes agree in these; .patterns has all", stacklevel=2)
+        return tuple(dict.fromkeys(itertools.chain.from_iterable(patterns)))
 
 
 @frozen

@@ -5,11 +5,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-import pluggy
-
 from opreg.errors import PluginError, blame, brief
-from opreg.plugins import hooks
-from opreg.plugins.api import API_VERSION, Backend, Pack
 from opreg.timings import Clock
 
 KINDS = ("backends", "packs", "formats")
@@ -54,41 +50,14 @@ class Plugin:
             raise blamed from blamed.__cause__
 
     def _register(self) -> dict[str, Callable[..., Any]]:
+        from opreg.plugins.inspection import inspect_plugin  # a query may need no plugin, and so no pluggy
+
         try:
-            implemented = _implemented_hooks(self._importer())
-            if self.kind == "backends":
-                self.description = _checked_backend(_describe(implemented, "opreg_backend", Backend), self.name)
-            elif self.kind == "packs":
-                self.description = _describe(implemented, "opreg_pack", Pack)
+            implemented, self.description = inspect_plugin(self._importer(), self.kind, self.name)
             return implemented
         except (Exception, SystemExit) as error:
             self.error = blame(error, self.name, None, "import")
             return {}
-
-
-def _implemented_hooks(plugin: object) -> dict[str, Callable[..., Any]]:
-    manager = pluggy.PluginManager("opreg")
-    manager.add_hookspecs(hooks)
-    manager.register(plugin)
-    manager.check_pending()  # a misspelt hook would otherwise never be called
-    return {caller.name: caller for caller in manager.get_hookcallers(plugin) or ()}
-
-
-def _describe(implemented: dict[str, Callable[..., Any]], hook: str, expected: type) -> Any:
-    if hook not in implemented:
-        raise PluginError(f"it has no {hook}() marked with @opreg.hookimpl")
-    answer = implemented[hook]()
-    if not isinstance(answer, expected):
-        raise PluginError(f"{hook}() must return an opreg.{expected.__name__}, not {brief(answer)}")
-    return answer
-
-
-def _checked_backend(backend: Backend, name: str) -> Backend:
-    if backend.api_version != API_VERSION:
-        raise PluginError(f"it is written for hook API {backend.api_version}, and this opreg has {API_VERSION}")
-    if backend.name.lower() != name:
-        raise PluginError(f"its entry point is named {name!r}, but the backend {backend.name!r}")
-    return backend
 
 
 def _refuse_clash(sources: list[str]) -> None:
@@ -121,8 +90,10 @@ class Plugins:
 
     def add_backend(self, plugin: object) -> None:
         """Takes a module or an object with hooks, in place of any backend of the same name."""
+        from opreg.plugins.inspection import backend_name
+
         try:
-            name = _describe(_implemented_hooks(plugin), "opreg_backend", Backend).name.lower()
+            name = backend_name(plugin)
         except Exception as error:
             blamed = blame(error, brief(plugin), None, "import")
             raise blamed from blamed.__cause__

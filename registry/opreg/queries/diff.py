@@ -82,7 +82,7 @@ def _function_name(function: FunctionRef | None) -> object:
 def _pairs(old: OpDef, new: OpDef, across_backends: bool) -> list[tuple[Impl | None, Impl | None]]:
     left, right = dict(enumerate(old.impls)), dict(enumerate(new.impls))
     pairs: list[tuple[Impl | None, Impl | None]] = []
-    for depth in (4, 3, 2, 1, 0) if across_backends else (4, 3, 2, 1):
+    for depth in range(5, -1 if across_backends else 0, -1):  # from all of `_likeness` down to the backend
         waiting: dict[object, list[int]] = {}
         for at in reversed(right):
             waiting.setdefault(_likeness(new, right[at])[:depth], []).append(at)
@@ -100,7 +100,8 @@ def _pairs(old: OpDef, new: OpDef, across_backends: bool) -> list[tuple[Impl | N
 
 def _likeness(op: OpDef, impl: Impl) -> tuple[object, ...]:
     signature = op.signature_of(impl)
-    return impl.backend, impl.target, tuple(port.name for port in signature.ports), tuple(map(str, signature.attrs))
+    ports, attrs = tuple(port.name for port in signature.ports), tuple(map(str, signature.attrs))
+    return impl.backend, impl.target, ports, attrs, repr(_settings(impl))
 
 
 def _compare_impls(old: OpDef, before: Impl | None, new: OpDef, after: Impl | None) -> Iterator[Difference]:

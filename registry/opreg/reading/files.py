@@ -21,11 +21,10 @@ _OUR_LINE = re.compile(r"^\{?\s?op\s*:", re.MULTILINE | re.IGNORECASE)
 
 
 class Parsed(NamedTuple):
-    """A definition, with the data that it was read from."""
+    """A definition, with what `Reading.keep` made of the data that it was read from."""
 
     definition: Definition
-    node: Node
-    folder: Path
+    kept: bytes | None
 
 
 @define
@@ -34,6 +33,7 @@ class Reading:
 
     namespace: str | None
     read_foreign: ForeignReader
+    keep: Callable[[Node, Path, int], bytes | None] = lambda node, folder, number: None
     parsed: list[Parsed] = field(factory=list)
     mistakes: Mistakes = field(factory=list)
     flaws: Mistakes = field(factory=list)
@@ -66,8 +66,7 @@ class Reading:
         self.flaws += other.flaws
         self.passed_over += other.passed_over
         for parsed in other.parsed:
-            if isinstance(parsed.definition, Extension):  # its implementations are yet to be read
-                parsed.definition.impls.mistakes = self.mistakes
+            self._adopt(parsed.definition)
 
     def _read_source(self, source: Source) -> None:
         is_yaml = source.suffix in _YAML
@@ -84,24 +83,29 @@ class Reading:
                 self.passed_over.append(source.file)
                 return
         self.mistakes += mistakes
-        for node in nodes:
+        for number, node in enumerate(nodes):
             node.mistakes = self.mistakes
-            if definition := read_document(node, source.folder, self.namespace):
-                self.parsed.append(Parsed(definition, node, source.folder))
+            if definition := read_document(node, source.folder, self.namespace, number):
+                self.parsed.append(Parsed(definition, self.keep(node, source.folder, number)))
 
     def _take_foreign(self, source: Source, documents: list[Document]) -> None:
         self.flaws += source.flaws
         self.notes += source.notes
         if not documents and not source.flaws:
             self.passed_over.append(source.file)
-        for data, line in documents:
+        for number, (data, line) in enumerate(documents):
             mistakes: Mistakes = []
             node = Node.at(Location(source.file, line), data, mistakes)
-            definition = read_document(node, source.folder, self.namespace)
-            self.flaws += [flaw._replace(message=f"{flaw.message}; the record is left out") for flaw in mistakes]
+            definition = read_document(node, source.folder, self.namespace, number)
+            self.flaws += [flaw._replace(message=f"the record is left out: {flaw.message}") for flaw in mistakes]
             if definition and not mistakes:
-                node.mistakes = self.mistakes
-                self.parsed.append(Parsed(definition, node, source.folder))
+                self.parsed.append(Parsed(definition, self.keep(node, source.folder, number)))
+                self._adopt(definition)
+
+    def _adopt(self, definition: Definition) -> None:
+        """An extension's implementations are read later, and their mistakes must come here."""
+        if isinstance(definition, Extension):
+            definition.impls.mistakes = self.mistakes
 
 
 def _is_ours(source: Source, nodes: list[Node], keys: set[str]) -> bool:

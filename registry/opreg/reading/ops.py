@@ -41,12 +41,13 @@ class Records(NamedTuple):
     doc: str
     location: Location
     file: str  # the real path; loading a file again replaces its records
+    number: int  # of the document in that file
 
 
 Definition = OpDef | Extension | Records
 
 
-def read_document(node: Node, folder: Path, namespace: str | None) -> Definition | None:
+def read_document(node: Node, folder: Path, namespace: str | None, number: int = 0) -> Definition | None:
     """`namespace` is the caller's, which wins over the document's. A result may be partial if mistakes were noted."""
     fields = node.fields("an op", OP_KEYS)
     if "op" not in fields:
@@ -59,7 +60,7 @@ def read_document(node: Node, folder: Path, namespace: str | None) -> Definition
     if fields.keys() <= _RECORD_KEYS and "impls" in fields and _are_records(fields["impls"]):
         impls, place = read_impls(fields["impls"], _NO_SIGNATURE, folder), fields["op"].key_location
         file = os.path.join(folder, os.path.basename(place.file))
-        return Records(name, namespace or written or USER, impls, aliases, doc, place, file)
+        return Records(name, namespace or written or USER, impls, aliases, doc, place, file, number)
     if fields.keys() <= _EXTENSION_KEYS and "impls" in fields:
         return Extension(f"{written}::{name}" if written else name, fields["impls"], folder, fields["op"].key_location)
     if "outputs" not in fields:

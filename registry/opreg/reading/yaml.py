@@ -53,7 +53,7 @@ def read_documents(data: bytes, file: str, mistakes: Mistakes, *, last_key_wins:
 def _syntax_mistake(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Mistake:
     mark = error.problem_mark
     assert mark is not None  # libyaml always gives one
-    line = b"".join(data.splitlines()[mark.line : mark.line + 1])
+    line = b"".join(data.splitlines()[mark.line : mark.line + 1])[:500]  # the searches below are quadratic
     message = f"not valid YAML: {error.problem}" + (f" {error.context}" if error.context else "")
     if b"\t" in line[: mark.column + 1]:
         message += "; indent with spaces, not tabs"

@@ -57,9 +57,8 @@ def convert(ops: Sequence[OpDef], format: str, plugins: Plugins, backend: str | 
     parsed = reading.read(Source(name, folder or Path.cwd(), name, named=True, data=data))
     with catalog.staged([one.definition for one in parsed], None, reading.mistakes) as names:
         read_back = {name: catalog[name] for name in names}
-    losses = [loss for op in ops for loss in _losses(op, read_back)]
-    flaws = [Change(str(place), "", "changed", "file", what) for place, what in reading.mistakes + reading.flaws]
-    return Converted(text, losses + flaws)
+    unread = [Change(str(place), "", "removed", "file", what, True) for place, what in reading.mistakes]
+    return Converted(text, unread + [loss for op in ops for loss in _losses(op, read_back)])
 
 
 def _losses(op: OpDef, read_back: dict[str, OpDef]) -> Iterator[Change]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +34,10 @@ _Dumper.add_representer(str, _text)
 def write_yaml(ops: Sequence[OpDef], folder: Path | None) -> str:
     """Paths are relative to `folder`, or absolute without one."""
     documents = [document for op in ops for document in _documents(op, folder)]
+    dump = partial(yaml.dump_all, documents, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=10_000)
     try:
-        return yaml.dump_all(
-            documents, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=10_000
-        )
+        text = dump(allow_unicode=True)
+        return text if text.replace("\n", "").isprintable() else dump()  # escaped, it is safe on a terminal
     except (UnicodeError, yaml.YAMLError) as error:
         raise OpregError(f"cannot write this as YAML: {error}") from None
 

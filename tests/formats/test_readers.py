@@ -1,0 +1,278 @@
+"""Each format loads whole, and each kind of flaw is reported with its line while the rest still loads."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import opreg
+from format_support import (
+    AICPU_INI,
+    BLOCKED,
+    F16,
+    F32,
+    INI,
+    MSOPGEN,
+    OP_DEF,
+    attr,
+    flaws,
+    lines,
+    loaded,
+    names,
+    record,
+    rows,
+)
+from opreg_formats.plugin import opreg_read
+
+BLEND = record(attr=[attr("weight", "float"), attr("axes", "listInt", "0,1")])
+BLEND["inputs"][1]["paramType"] = "optional"
+OLD_SPELLING = json.dumps(BLEND).replace("paramType", "param_type").replace("defaultValue", "default_value")
+
+
+def as_cann_json(ini):
+    ops = {}
+    for line in ini.splitlines():
+        if line.startswith("["):
+            groups = ops[line.strip("[]")] = {}
+        else:
+            group, field = line.partition("=")[0].split(".")
+            groups.setdefault(group, {})[field] = line.partition("=")[2]
+    return json.dumps(ops, indent=1, sort_keys=True)
+
+
+FILES = {
+    "op_info.config": lines(BLEND),
+    "old.json": OLD_SPELLING,
+    "pretty.json": json.dumps([BLEND], indent=2),
+    "blend.ini": INI,
+    "aic-chip-ops-info.json": as_cann_json(INI),
+    "prototype.json": MSOPGEN,
+}
+ALL_FILES = FILES | {"pick.ini": AICPU_INI, "soft_clip_op.yaml": OP_DEF}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_op(write, name):
+    reg = loaded(write(name, FILES[name]).parent)
+    op, (impl,) = reg["Blend"], reg["Blend"].impls
+    assert [(port.name, port.optional) for port in op.inputs + op.outputs] == [("a", False), ("b", True), ("y", False)]
+    assert list(map(str, op.attrs)) == ["weight: float", "axes: list[int] = (0, 1)"]
+    assert (impl.backend, impl.target) == ("tbe", "ascend")
+    assert rows(impl) == [" ".join(["float16@NC1HWC0"] * 3), "float32 float32 float32"]
+    assert reg.flaws == []
+
+
+@pytest.mark.parametrize("given", [BLEND, [BLEND], OLD_SPELLING], ids=["dict", "list", "text"])
+def test_a_record_loads_from_python(reg, given):
+    assert reg.load(given) == reg.load(given) == ["Blend"]
+    assert len(reg["Blend"].impls) == 1
+
+
+@pytest.mark.parametrize("given", [3, {"op_name": object()}])
+def test_what_is_neither_path_nor_data(reg, given):
+    with pytest.raises(opreg.ArgumentError, match="expected a path"):
+        reg.load(given)
+
+
+SAVED = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "blank lines": lambda text: ("\n" + text.replace("\n", "  \n\n").rstrip()).encode(),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+@pytest.mark.parametrize("name", ALL_FILES)
+def test_files_as_people_save_them(write, name, how):
+    path = write(name, ALL_FILES[name])
+    (clean,) = loaded(path)
+    path.write_bytes(SAVED[how](ALL_FILES[name]))
+    reg = loaded(path.rename(path.with_name(name.upper())).parent)
+    assert ([op.definition for op in reg], reg.flaws) == ([clean.definition], [])
+
+
+def test_facts_have_one_name_in_every_spelling(write):
+    base = record(op_pattern="broadcast")
+    base["inputs"][0]["reshape_type"] = "NC"
+    for source in (
+        base | {"dynamic_shape": True},
+        base | {"dynamicShapeSupport": True},
+        write("a.ini", INI.replace("dtype=", " DTYPE = ")),
+    ):
+        (impl,) = loaded(source)["Blend"].impls
+        assert (impl.pattern, impl.facts["dynamic_shape"]) == ("broadcast", True)
+        assert impl.signature.inputs[0].facts["reshape_type"] == "NC"
+
+
+def test_backends_keep_their_names():
+    reg = loaded([record(imply_type=name) for name in ("AICPU", "AiCPU", "CPU", "AutoDiff")])
+    assert [impl.backend for impl in reg["Blend"].impls] == ["aicpu", "aicpu", "cpu", "autodiff"]
+    assert reg.find(backend="AutoDiff") == reg.find(backend="CPU", target="cpu") == [reg["Blend"]]
+
+
+def test_columns_open_cells_and_references():
+    by_columns = record("A", inputs=["x"], outputs=["x"], rows=[])
+    for slot in by_columns["inputs"] + by_columns["outputs"]:
+        slot |= {"dtype": ["float16", "float"], "format": ["FracZ", "DefaultFormat"]}
+    reg = loaded([by_columns, record("B", inputs=["x"], rows=[[["float16", ""]] * 2, [["", ""]] * 2])])
+    assert rows(reg["A"].impls[0]) == ["float16@FRACTAL_Z float16@FRACTAL_Z", "float32 float32"]
+    assert reg["A"].outputs[0].inplace == "x"
+    assert reg["B"].impls[0].rows == ((("float16", ""),) * 2, (("", ""),) * 2)
+
+
+def test_aicpu_sections_list_sets(write):
+    op = loaded(write("pick.ini", AICPU_INI))["Pick"]
+    assert (op.impls[0].backend, op.inputs[0].variadic, op.impls[0].facts["kernel_so"]) == ("aicpu", True, "libpick.so")
+    assert rows(op.impls[0]) == [f"{x} {index} float32" for x in ("float32", "qint8") for index in ("int32", "int64")]
+
+
+def test_sets_with_too_many_rows_to_list(write):
+    types = "DT_INT8,DT_INT16,DT_INT32,DT_INT64"
+    text = "[Wide]\n" + "".join(f"input{at}.name=x{at}\ninput{at}.type={types}\n" for at in range(20))
+    (impl,) = loaded(write("wide.ini", text))["Wide"].impls
+    with pytest.warns(UserWarning, match="too many to list"):
+        assert len(impl.rows) == 4
+    assert len(impl.patterns[0].types) == 20
+
+
+def test_msopgen_variants(write):
+    def load(*tensors):
+        slots = [{"name": f"x{at}", **keys} for at, keys in enumerate(tensors)]
+        return rows(loaded({"op": "A", "input_desc": slots[:1], "output_desc": slots[1:]})["A"].impls[0])
+
+    assert load({"type": ["I8_NHWC", "F16_5HD"]}) == ["int8@NHWC", "float16@NC1HWC0"]
+    assert load({"type": ["fp16", "bf16"], "format": "ND"}) == ["float16", "bfloat16"]
+    assert load({"type": "IndexNumberType", "format": ["ND"]}) == ["int32", "int64"]
+    sets = {"data_type_list": ["fp16", "fp32"], "format_list": ["ND", "ND"]}
+    assert load(sets, {"type": ["int8"], "format": ["NHWC"]}) == ["float16 int8@NHWC", "float32 int8@NHWC"]
+
+
+def test_op_def_yaml(write):
+    write("deprecated/soft_clip_method.yaml", OP_DEF.replace("eps", "epsilon"))
+    write("doc/soft_clip_doc.yaml", "soft_clip:\n  description: |\n    Args:\n    Returns:\n")
+    reg = loaded(write("yaml/soft_clip_op.yaml", OP_DEF).parents[1])
+    op = reg["soft_clip"]
+    assert (names(reg), op.name, len(reg.passed_over)) == (["DeprecatedSoftClip", "SoftClip"], "SoftClip", 1)
+    assert [(p.name, p.variadic, p.optional) for p in op.inputs] == [("input", False, False), ("limits", True, True)]
+    assert {attr.name: attr.default for attr in op.attrs} == {
+        "eps": 1e-5, "window": (2, 3), "mode": "soft", "kind": "int32", "op": None,
+    }  # fmt: skip
+    assert (op.outputs[0].inplace, op.impls[0].facts["op_def"]) == ("input", {"dispatch": {"enable": True}})
+
+
+SOUND = record("Sound")
+SOUND_INI = "[Sound]\ninput0.name=x\n"
+SOUND_DEF = "sound:\n  args: {}\n  returns: {y: {dtype: tensor}}\n"
+FLAWED = {
+    "not JSON": ("a.config", lines(BLEND, '{"op_name": "Cut', SOUND), 2, "not valid JSON"),
+    "first line not JSON": ("a.config", lines("# records", SOUND), 1, "not valid JSON"),
+    "not a record": ("a.config", lines(SOUND, "[1]"), 2, "must be a JSON object"),
+    "no name": ("a.config", lines(SOUND, {"inputs": []}), 2, "no op_name"),
+    "bad name": ("a.config", lines(SOUND, record("<b>")), 2, "cannot be an op's name"),
+    "repeated key": ("a.config", lines(SOUND, json.dumps(BLEND)[:-1] + ', "attr": []}'), 2, "'attr' is repeated"),
+    "ragged row": ("a.config", lines(SOUND, record(rows=[[F32] * 3, [F16] * 2])), 2, "row 2 is left out: ragged"),
+    "dtype": ("a.config", lines(SOUND, record(rows=[[["flaot16", ""]] * 3])), 2, "did you mean 'float16'"),
+    "format": ("a.config", lines(SOUND, record(rows=[[BLOCKED, BLOCKED, ["int8", "NC1HW"]]])), 2, "unknown format"),
+    "default": ("a.config", lines(SOUND, record(attr=[attr("k", "int", "1.5")])), 2, "default of k has the wrong type"),
+    "attr type": ("a.config", lines(SOUND, record(attr=[attr("k", "0,1")])), 2, "unknown attribute type"),
+    "repeated port": ("a.config", lines(SOUND, record(inputs=["a", "a"])), 2, "called a_2"),
+    "too deep": ("a.config", lines(SOUND, "[" * 100_000), 2, "nested too deep"),
+    "deep facts": ("a.config", lines(SOUND, record(more=json.loads("[" * 40 + "]" * 40))), 2, "nested more than"),
+    "too wide": ("a.config", lines(SOUND, record(inputs=[f"x{n}" for n in range(1100)])), 2, "more than 1024"),
+    "ini section": ("a.ini", INI + SOUND_INI + INI, 28, "section is repeated"),
+    "ini key": ("a.ini", INI + "op.pattern=reduce\n" + SOUND_INI, 26, "repeated from line 24"),
+    "ini line": ("a.ini", SOUND_INI + "input0.dtype\n", 3, "expected group.field=value"),
+    "ini header": ("a.ini", SOUND_INI + "[Open\ninput0.name=z\n", 3, "read as a header"),
+    "ini orphan": ("a.ini", "input0.name=z\n" + SOUND_INI, 1, "before any"),
+    "ini gap": ("a.ini", SOUND_INI + "input2.name=z\n", 3, "no input1"),
+    "ini columns": ("a.ini", INI.replace("b\ninput1.dtype=", "b\ninput1.dtype=int8,") + SOUND_INI, 8, "ragged"),
+    "ini lone format": ("a.ini", INI.replace("NC1HWC0,ND", "ND", 1) + SOUND_INI, 3, "1 format for 2 rows"),
+    "ini dtype": ("a.ini", AICPU_INI.replace("DT_QINT8", "DT_COMPLEXT64") + SOUND_INI, 5, "'DT_COMPLEXT64'"),
+    "ini default": ("a.ini", INI.replace("[0, 1]", "[0, x]") + SOUND_INI, 22, "wrong type"),
+    "ini flag": ("a.ini", INI.replace("flag=true", "flag=ture") + SOUND_INI, 23, "expected bool"),
+    "ini unlisted": ("a.ini", INI.replace("weight,axes", "axes") + SOUND_INI, 16, "missing from attr.list"),
+    "cann json": ("a.json", as_cann_json(SOUND_INI + AICPU_INI.replace("DT_QINT8", "DT_X")), 5, "'DT_X'"),
+    "msopgen": ("a.json", MSOPGEN.replace("Blend", "Sound").replace('"float"\n', '"flot"\n', 1), 12, "'flot'"),
+    "yaml key": ("a.yaml", SOUND_DEF + "  returns: {z: {dtype: tensor}}\n", 4, "given twice"),
+    "yaml syntax": ("a.yaml", "cut:\n  args: {x: [\n" + SOUND_DEF, 3, "not valid YAML"),
+    "yaml default": ("a.yaml", SOUND_DEF + OP_DEF.replace("1e-5", "tiny"), 14, "default of eps"),
+}
+
+
+@pytest.mark.parametrize("kind", FLAWED)
+def test_a_flaw_is_reported_and_the_rest_loads(reg, write, kind):
+    name, text, line, words = FLAWED[kind]
+    path = write(name, text)
+    with pytest.warns(opreg.FlawWarning, match=f"{name}:{line}: "):
+        assert "Sound" in reg.load(path.parent)
+    ((found_line, message),) = flaws(reg)
+    assert (found_line, words in message) == (line, True), message
+    assert set(reg.flaws) <= set(opreg.Registry(packs=False).check(path).mistakes)
+
+
+def test_what_a_flaw_leaves(write):
+    ragged = loaded(record(rows=[[F32] * 3, [F16] * 2]))["Blend"]
+    assert rows(ragged.impls[0]) == ["float32 float32 float32"]
+    renumbered = loaded(write("a.ini", AICPU_INI + "output0.name=z\noutput0.type=DT_BOOL\n"))["Pick"]
+    assert (names(renumbered.outputs), rows(renumbered.impls[0])[0]) == (["y", "z"], "float32 int32 float32 bool")
+
+
+def test_other_files_are_passed_over(reg, write):
+    others = {
+        "pytest.ini": "[pytest]\naddopts = -q\n",
+        "adjustments.json": '{"Blend": {"ksize": "kernel_size"}}',
+        "fused.json": '{"composite": true, "op": "F", "op_desc": [], "input_desc": [], "output_desc": []}',
+        "compose.yaml": "services:\n  a:\n    args: [1]\n",
+        "template.yaml": "{{ if x }}\n  a: [",
+        "README.md": 'Each has an "op_name".',
+    }
+    paths = {name: write(name, text) for name, text in others.items()}
+    del others["fused.json"]  # which is some other plugin's, if any's
+    assert "Blend" in loaded(write("blend.ini", INI).parent)
+    assert {str(paths[name]) for name in others} <= set(loaded(paths["README.md"].parent).passed_over)
+    assert "F" not in [op.name for op in loaded(paths["README.md"].parent).find(backend="tbe")]
+    with pytest.raises(opreg.DefinitionError, match="no op definitions"):
+        reg.load(paths["adjustments.json"])
+
+
+_SCRAPS = st.sampled_from(
+    [*'[]{}:,="\n .-0', "null", "true", "[]", "{}", '""', "1e999", "\\ud800", "\0", "DT_", "[A]\n"]
+)
+_VALUES = st.sampled_from([None, True, 0, 1.5, "", "x", "optional", [], [None], [[]], [["", 1]], {}, {"a": 1}])
+
+
+def survives(data, name):
+    """The reader is called directly, since the core would report its crash as a flaw."""
+    source = opreg.Source(name, Path(), name, named=True, data=data.encode())
+    for document in opreg_read(source) or ():
+        reg = opreg.Registry(packs=False)
+        try:
+            reg.load(document.data)
+        except opreg.DefinitionError:
+            continue
+        for format in ("yaml", "op-info", "ini", "msopgen"):
+            assert reg.convert(format).text
+
+
+@given(st.sampled_from(sorted(ALL_FILES)), st.data())
+def test_damaged_text_never_crashes_a_reader(name, data):
+    text = ALL_FILES[name]
+    for _ in range(data.draw(st.integers(1, 3))):
+        at = data.draw(st.integers(0, len(text)))
+        text = text[:at] + data.draw(_SCRAPS) + text[at + data.draw(st.integers(0, 8)) :]
+    survives(text, name)
+
+
+@given(st.sampled_from(sorted(name for name in FILES if name.endswith(".json"))), st.data())
+def test_a_wrong_value_anywhere_never_crashes_a_reader(name, data):
+    root = holder = json.loads(FILES[name])
+    while True:
+        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
+        if not (holder[key] and isinstance(holder[key], dict | list) and data.draw(st.integers(0, 4))):
+            break
+        holder = holder[key]
+    holder[key] = data.draw(_VALUES)
+    survives(json.dumps(root), name)

@@ -40,15 +40,22 @@ class Library:
         self.plugins = Plugins(self.clock)
         self.catalog = Catalog()
         self.registrations: dict[str, Registration] = {}
+        self.flaws: dict[Mistake, None] = {}
+        self.passed_over: dict[str, None] = {}
         self.lock = threading.RLock()
         self._handles: dict[str, Op] = {}
         self._search = Search(self.catalog, self.plugins)
         self._packs_pending, self._uses_index = packs, index
 
-    def load(self, paths: Sequence[Loadable], namespace: str | None) -> tuple[list[str], Reading]:
+    def load(self, paths: Sequence[Loadable], namespace: str | None) -> tuple[list[str], list[Mistake]]:
+        """The ops' qualified names, and the flaws that were found."""
         with self.clock.stage("load"):
             documents, reading = self._read(paths, namespace, self._uses_index)
-            return self._add(documents, namespace, reading.mistakes), reading
+            names = self._add(documents, namespace, reading.mistakes)
+        flaws = dict.fromkeys(sorted(reading.flaws))
+        self.flaws |= flaws
+        self.passed_over |= dict.fromkeys(reading.passed_over)
+        return names, list(flaws)
 
     def register(self, document: Any, place: Location) -> Op:
         mistakes: Mistakes = []

@@ -35,8 +35,6 @@ class Registry:
     """
 
     def __init__(self, *, packs: bool = True, backends: Iterable[object] = (), index: bool = False) -> None:
-        self.flaws: list[Mistake] = []  # in the files of other formats that were loaded
-        self.passed_over: list[str] = []  # the files in loaded folders that hold no definitions
         self._library = Library(packs=packs, index=index)
         for backend in backends:
             self._library.plugins.add_backend(backend)
@@ -48,11 +46,9 @@ class Registry:
 
         A mistake in our own YAML is raised, and nothing changes. Flaws in other formats come as a FlawWarning.
         """
-        names, reading = self._library.load([path, *more], namespace)
-        self.flaws += reading.flaws
-        self.passed_over += reading.passed_over
-        if reading.flaws:
-            warnings.warn("\n".join(map(str, reading.flaws)), FlawWarning, stacklevel=2)
+        names, flaws = self._library.load([path, *more], namespace)
+        if flaws:
+            warnings.warn("\n".join(map(str, flaws)), FlawWarning, stacklevel=2)
         return [name.removeprefix(f"{USER}::") for name in names]
 
     def op(self, name: str | None = None, /, **keys: Any) -> Callable[[Callable[..., Any]], Op]:
@@ -119,6 +115,16 @@ class Registry:
             library.remove(op.qualified_name, backend and backend.lower())
 
     # Asking
+
+    @property
+    def flaws(self) -> list[Mistake]:
+        """What was wrong in the loaded files of other formats."""
+        return list(self._library.flaws)
+
+    @property
+    def passed_over(self) -> list[str]:
+        """The files in loaded folders that hold no definitions."""
+        return list(self._library.passed_over)
 
     def __getitem__(self, name: str) -> Op:
         """By name or alias. A bare name finds `user::` first, then the only match."""

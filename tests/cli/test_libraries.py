@@ -23,7 +23,7 @@ def test_flaws_and_other_files_are_told_beside_the_answer(opreg_cli, library):
     for _cold_and_warm in range(2):
         result = opreg_cli("list", "-f", library, "--attr", "axes", "--text", "blend", "--origin", ".ini")
         assert result.stdout.splitlines()[1].split() == ["Blend", "tbe,", "aicpu"]
-        assert "ops.config:2: flaw: this line is not valid JSON" in result.stderr
+        assert "ops.config:2: flaw: this line is left out: not valid JSON" in result.stderr
         assert "1 file passed over" in result.stderr
     data = json.loads(opreg_cli("list", "-f", library, "--json").stdout)
     assert (data["flaws"][0]["line"], len(data["passed_over"])) == (2, 1)
@@ -95,7 +95,7 @@ def test_diff_gates_a_release(opreg_cli, write):
 
 def test_docs_schema_and_clearing_the_index(opreg_cli, library, tmp_path, cache):
     assert "wrote 2 ops" in opreg_cli("docs", "-f", library, "-o", tmp_path / "site").stdout
-    assert "Blend" in (tmp_path / "site" / "ops.js").read_text()
+    assert "Blend" in (tmp_path / "site" / "index.html").read_text()
     assert "impls" in json.loads(opreg_cli("schema").stdout)["properties"]
     assert "index" not in opreg_cli("cache", "prune").stdout
     assert "1 index file" in opreg_cli("cache", "clear").stdout

@@ -30,18 +30,18 @@ def _is_record(value: Any) -> bool:
 
 
 def _read_lines(source: opreg.Source, as_a_whole: BadJson) -> list[opreg.Document]:
-    items, errors = [], []
-    for line, text in enumerate(source.text.split("\n"), 1):
+    items = []
+    for line, text in enumerate(map(str.strip, source.text.split("\n")), 1):
         try:
-            if text.strip() not in ("", "[", "]"):
-                items.append((line, json_text.parse_line(text.strip().removesuffix(","), line)))
+            if text not in ("", "[", "]"):
+                items.append((line, json_text.parse_line(text.removesuffix(","), line)))
         except BadJson as error:
-            errors.append(error)
-    if not any(_is_record(item) for _, item in items):
-        items, errors = [], [as_a_whole]
-    for bad in errors:
-        source.flaw(f"this line is {bad}", bad.line)
-    return documents(source, items, _record)
+            source.flaw(f"this line is left out: {error}", line)
+    if any(_is_record(item) for _, item in items):
+        return documents(source, items, _record)
+    source.flaws.clear()  # it is one value over many lines
+    source.flaw(str(as_a_whole), as_a_whole.line)
+    return []
 
 
 def _record(source: opreg.Source, line: int, value: Any) -> Record:

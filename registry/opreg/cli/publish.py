@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,12 +17,13 @@ from opreg.op import Op
 from opreg.registry import Registry
 
 _SUBJECTS = click.argument("subjects", metavar="[PATH | OP]...", nargs=-1)
+_LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|\.(ya?ml|jsonl?|ini|config|info)$", re.IGNORECASE)
 _FORMATS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".ini": "ini", ".config": "op-info", ".jsonl": "op-info"}
 
 
 def _ops(subjects: Sequence[str], filters: dict[str, Any]) -> tuple[Registry, list[Op], list[str]]:
     """A subject is a path to load, or else an op's name or pattern. With no path, the installed packs count."""
-    paths = [subject for subject in subjects if os.path.exists(subject) or os.sep in subject]
+    paths = [subject for subject in subjects if os.path.exists(subject) or _LOOKS_LIKE_A_PATH.search(subject)]
     patterns = [subject for subject in subjects if subject not in paths]
     paths = [*definition_paths(click.get_current_context()), *paths]
     registry = Registry(index=True)

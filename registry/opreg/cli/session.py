@@ -69,7 +69,7 @@ def reporting(*, loads: bool = True) -> Callable[[Callable[..., Report]], Callab
                 timed = stack.enter_context(registry.timed()) if _given(context, "timings") else None
                 try:
                     if loads and (paths := definition_paths(context)):
-                        load(registry, paths)
+                        load(registry, paths, counts_others=context.command.name == "list")
                     report, is_error = function(registry, **options), False
                 except OpregError as error:
                     report, is_error = _error_report(error), True
@@ -87,11 +87,11 @@ def reporting(*, loads: bool = True) -> Callable[[Callable[..., Report]], Callab
     return decorate
 
 
-def load(registry: Registry, paths: Sequence[str]) -> list[str]:
+def load(registry: Registry, paths: Sequence[str], *, counts_others: bool = True) -> list[str]:
     with warnings.catch_warnings(action="ignore", category=FlawWarning):
         names = registry.load(*paths)
     lines = [f"{place}: flaw: {message}" for place, message in registry.flaws]
-    if registry.passed_over:
+    if registry.passed_over and counts_others:
         lines.append(f"{plural(len(registry.passed_over), 'file')} passed over, with no definitions")
     tell(lines)
     return names

@@ -76,7 +76,10 @@ def impl_statements(op: OpDef, impl: Impl) -> list[str]:
     if facts := flat_facts(impl.facts):
         lines.append(_settings_text(facts))
     parts: list[Port | Attr] = [*own.ports, *own.attrs] if own else []
-    lines += [f"{part.name}: {_settings_text(facts)}" for part in parts if (facts := flat_facts(part.facts))]
+    owners: dict[str, list[str]] = {}
+    for part in parts:
+        owners.setdefault(_settings_text(flat_facts(part.facts)), []).append(part.name)
+    lines += [f"{', '.join(names)}: {text}" for text, names in owners.items() if text]
     return lines + [f"from {impl.location}"] * (impl.location.file != op.location.file or own is not None)
 
 

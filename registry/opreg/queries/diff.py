@@ -28,6 +28,24 @@ class Change(NamedTuple):
         return f"{self.op}{f' [{self.backend}]' if self.backend else ''}: {self.what}"
 
 
+class _Side:
+    """One version of an op, with its implementations' rows ready to be looked up."""
+
+    def __init__(self, op: OpDef) -> None:
+        self.op = op
+        self._rows = {id(impl): Rows(op, impl) for impl in op.impls}
+        self._groups: dict[tuple[str, str | None], list[Rows]] = {}
+        for impl in op.impls:
+            self._groups.setdefault((impl.backend, impl.target), []).append(self.rows(impl))
+
+    def rows(self, impl: Impl) -> Rows:
+        return self._rows[id(impl)]
+
+    def peers(self, impl: Impl) -> list[Rows]:
+        """A row is not gone while any implementation of that backend and target has it."""
+        return self._groups.get((impl.backend, impl.target), [])[:_MAX_WEIGHED]
+
+
 def diff(old: Iterable[OpDef], new: Iterable[OpDef]) -> list[Change]:
     before, after = ({op.label: op for op in ops} for ops in (old, new))
     changes = []
@@ -52,10 +70,11 @@ def of_backend(ops: Sequence[OpDef], backend: str | None) -> Sequence[OpDef]:
 def compare_ops(old: OpDef, new: OpDef, *, across_backends: bool = False) -> list[Change]:
     """`across_backends` takes an implementation of another backend for the same one, if there is no better."""
     changes = [Change(old.label, "", *difference) for difference in _compare_heads(old, new)]
+    was, now = _Side(old), _Side(new)
     for before, after in _pairs(old, new, across_backends):
         impl = before or after
         assert impl
-        changes += [Change(old.label, impl.backend, *found) for found in _compare_impls(old, before, new, after)]
+        changes += [Change(old.label, impl.backend, *found) for found in _compare_impls(was, before, now, after)]
     return list(dict.fromkeys(changes))
 
 
@@ -104,12 +123,12 @@ def _likeness(op: OpDef, impl: Impl) -> tuple[object, ...]:
     return impl.backend, impl.target, ports, attrs, repr(_settings(impl))
 
 
-def _compare_impls(old: OpDef, before: Impl | None, new: OpDef, after: Impl | None) -> Iterator[Difference]:
+def _compare_impls(old: _Side, before: Impl | None, new: _Side, after: Impl | None) -> Iterator[Difference]:
     if before is None:
         yield Difference("added", "implementation", "an implementation is added")
     elif after is None:
-        peers = _peers(new, before)
-        is_covered = bool(peers) and not Rows(old, before).missing_from([Rows(new, peer) for peer in peers])[0]
+        peers = new.peers(before)
+        is_covered = bool(peers) and not old.rows(before).missing_from(peers)[0]
         what = "an implementation is removed" + (", but another has its rows" if is_covered else "")
         yield Difference("removed", "implementation", f"{what} ({before.location})", not is_covered)
     else:
@@ -119,16 +138,10 @@ def _compare_impls(old: OpDef, before: Impl | None, new: OpDef, after: Impl | No
             what = f"the target changes from {before.target or 'any'} to {after.target or 'any'}"
             yield Difference("changed", "implementation", what, after.target is not None)
         if before.signature or after.signature:
-            yield from compare_signatures(old.signature_of(before), new.signature_of(after), dtypes=False)
-        yield from _compare_rows("removed", Rows(old, before), [Rows(new, peer) for peer in _peers(new, after)])
-        yield from _compare_rows("added", Rows(new, after), [Rows(old, peer) for peer in _peers(old, before)])
+            yield from compare_signatures(old.op.signature_of(before), new.op.signature_of(after), dtypes=False)
+        yield from _compare_rows("removed", old.rows(before), [new.rows(after), *new.peers(after)])
+        yield from _compare_rows("added", new.rows(after), [old.rows(before), *old.peers(before)])
         yield from compare_settings("", _settings(before), _settings(after))
-
-
-def _peers(op: OpDef, impl: Impl) -> list[Impl]:
-    """A row is not gone while any implementation of that backend and target has it."""
-    peers = [peer for peer in op.impls if (peer.backend, peer.target) == (impl.backend, impl.target)]
-    return sorted(peers, key=lambda peer: peer is not impl)[:_MAX_WEIGHED]
 
 
 def _compare_rows(kind: str, rows: Rows, others: Sequence[Rows]) -> Iterator[Difference]:

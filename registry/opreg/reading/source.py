@@ -10,6 +10,7 @@ from opreg.errors import DefinitionError, Location, Mistake, suggest
 from opreg.reading.nodes import Mistakes, Node
 
 MAX_FILE_BYTES = 32 * 2**20
+MAX_FLAWS = 100_000
 
 
 class Document(NamedTuple):
@@ -35,6 +36,8 @@ class Source:
 
     def flaw(self, message: str, line: int = 1) -> None:
         """Reports something wrong with the file. It does not stop the load."""
+        if len(self.flaws) >= MAX_FLAWS:
+            raise DefinitionError([Mistake(Location(self.file, line), f"not read: it has more than {MAX_FLAWS} flaws")])
         self.flaws.append(Mistake(Location(self.file, line), message))
 
     def note(self, message: str, line: int = 1) -> None:

@@ -1,10 +1,11 @@
-"""Writes the HTML catalogue: a page, its script and style, and the ops as data that the script shows as text."""
+"""Writes the HTML catalogue: a page with the ops as data, its style, and a script that shows the data as text."""
 
 import html
 import json
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from opreg.catalog.summary import summarize
@@ -21,8 +22,9 @@ def write_catalogue(ops: Sequence[OpDef], targets: Mapping[str, Sequence[str]], 
     entries = [_entry(op, targets, table) for op in sorted(ops, key=lambda op: op.label.lower())]
     data = json.dumps({"dtypes": list(DTYPES), "support": list(table), "ops": entries}, separators=(",", ":"))
     site = {file.name: file.read_text("utf-8") for file in files(__package__).joinpath("site").iterdir()}
-    site["index.html"] = site["index.html"].replace("{title}", html.escape(title))
-    site["ops.js"] = "const CATALOGUE = " + data.replace("<", "\\u003c") + ";\n"
+    # Inside a script element only < can end the data, and JSON has an escape for it.
+    parts = {"title": html.escape(title), "data": data.replace("<", "\\u003c").replace(">", "\\u003e")}
+    site["index.html"] = Template(site["index.html"]).substitute(parts)
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in site.items():
         (folder / name).write_text(text, "utf-8", "backslashreplace")

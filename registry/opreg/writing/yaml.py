@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +33,11 @@ _Dumper.add_representer(str, _text)
 def write_yaml(ops: Sequence[OpDef], folder: Path | None) -> str:
     """Paths are relative to `folder`, or absolute without one."""
     documents = [document for op in ops for document in _documents(op, folder)]
-    dump = partial(yaml.dump_all, documents, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=10_000)
+    style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 10_000}
     try:
-        text = dump(allow_unicode=True)
-        return text if text.replace("\n", "").isprintable() else dump()  # escaped, it is safe on a terminal
+        text: str = yaml.dump_all(documents, Dumper=_Dumper, allow_unicode=True, **style)
+        is_safe = text.replace("\n", "").isprintable()  # on a terminal; if not, all but ASCII is escaped
+        return text if is_safe else yaml.dump_all(documents, Dumper=_Dumper, **style)
     except (UnicodeError, yaml.YAMLError) as error:
         raise OpregError(f"cannot write this as YAML: {error}") from None
 

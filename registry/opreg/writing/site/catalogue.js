@@ -1,6 +1,7 @@
 // Text from definitions only ever becomes text nodes. The state lives in the address, so a view can be linked to.
 "use strict";
 
+const CATALOGUE = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 200; // ops drawn at a time
 const FACETS = ["backend", "target", "dtype", "format"]; // in the order of CATALOGUE.support
 const form = document.getElementById("filters");

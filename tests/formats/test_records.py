@@ -61,6 +61,13 @@ def test_records_with_more_and_fewer_outputs():
     assert [len(op.select(spec).outputs) for spec in ("float16[4]", "float32[4]")] == [1, 2]
 
 
+def test_a_variadic_output_needs_no_count_to_be_selected():
+    split = record(inputs=["x"], rows=[[F16, F16]])
+    split["outputs"][0]["paramType"] = "dynamic"
+    op = with_devices(split)["Blend"].using(target="ascend")
+    assert [len(view.select("float16[4]").outputs) for view in (op, op.using(outputs=3))] == [1, 3]
+
+
 def test_open_cells_in_selection():
     op = with_devices(record(inputs=["x"], rows=[[["", ""]] * 2, [["float16", ""]] * 2]))["Blend"].using(
         target="ascend"

@@ -77,6 +77,13 @@ def _take(group: Group, field: str) -> str | None:
     return entry.value if entry else None
 
 
+def _rest(record: Record, group: Group, expected: list[str]) -> dict[str, str]:
+    for entry in group.values():
+        if message := words.slip(entry.field, expected):
+            record.flaw(message, entry.line)
+    return {entry.field: entry.value for entry in group.values()}
+
+
 def _items(text: str) -> list[str]:
     return [item.strip() for item in text.rstrip(", \t").split(",")]
 
@@ -94,7 +101,7 @@ def _read_slot(record: Record, side: str, is_dynamic: bool, group: Group, line: 
     for fact in PORT_FACTS:
         if entry := group.pop(fact.cann.lower(), None):
             slot.facts[fact.name] = _value(record, fact, entry)
-    slot.facts["cann"] = {entry.field: entry.value for entry in group.values()}
+    slot.facts["cann"] = _rest(record, group, ["name", "paramType", "dtype", "format", "unknownshape_format"])
     if record.backend == "tbe" or listed:
         line = (listed or formats or Entry("", "", "", line)).line
         return Column(line, read(listed, words.dtype, ""), read(formats, words.format, ""))
@@ -129,7 +136,7 @@ def _read_attrs(record: Record, groups: dict[str, Group]) -> None:
         type_ = _take(group, "type") if name in described else "any"
         attr = record.add_attr(name, type_, required, _take(group, "defaultValue") or None, line)
         attr["facts"] = {"value": value} if (value := _take(group, "value")) else {}
-        attr["facts"]["cann"] = {entry.field: entry.value for entry in group.values()}
+        attr["facts"]["cann"] = _rest(record, group, ["type", "paramType", "defaultValue"])
 
 
 def _read_setting(record: Record, entry: Entry) -> None:
@@ -141,6 +148,8 @@ def _read_setting(record: Record, entry: Entry) -> None:
         record.pattern = PATTERNS[entry.value.lower()]
     else:
         record.facts["cann"][key] = entry.value
+        if entry.field.lower() in ("dtype", "format", "paramtype"):
+            record.flaw(f"{opreg.brief(entry.group)} is no inputN, outputN or attr_NAME", entry.line)
         if key.lower() == "op.pattern" and entry.value.lower() == "dynamicformat":
             record.facts["dynamic_format"] = True
 

@@ -6,9 +6,11 @@ import json.decoder
 import json.scanner
 import re
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import opreg
+from opreg_formats.readers import words
 from opreg_formats.readers.record import Unreadable
 
 
@@ -19,7 +21,11 @@ class Object(dict[str, Any]):
     entries: list[tuple[str, Any, int]]
 
     def line_of(self, key: str) -> int:
-        return next((line for name, _, line in reversed(self.entries) if name.lower() == key.lower()), self.line)
+        return self._lines.get(key.lower(), self.line)
+
+    @cached_property
+    def _lines(self) -> dict[str, int]:
+        return {key.lower(): line for key, _, line in self.entries}
 
 
 class BadJson(ValueError):
@@ -93,6 +99,7 @@ class Fields:
             raise Unreadable(f"{what} must be a JSON object, not {opreg.brief(value)}")
         self.line, self.line_of, self._source = value.line, value.line_of, source
         self._left: dict[str, tuple[str, Any]] = {}
+        self._missed: list[str] = []
         for key, item, line in value.entries:
             if (earlier := self._left.get(key.strip().lower())) is not None:
                 source.flaw(f"the key {opreg.brief(key)} is repeated; {opreg.brief(earlier[1])} is left out", line)
@@ -104,6 +111,7 @@ class Fields:
     def take(self, *spellings: str) -> Any:
         """The value under any of these keys. Old records have some flags in two spellings; a set one wins."""
         values = [self._left.pop(key.lower())[1] for key in spellings if key in self]
+        self._missed += () if values else spellings
         return next(filter(None, values), values[0] if values else None)
 
     def take_objects(self, key: str) -> list["Fields"]:
@@ -113,4 +121,7 @@ class Fields:
         return [Fields(item, f"an item of {key}", self._source) for item in value or ()]
 
     def rest(self) -> dict[str, Any]:
+        for key, _ in self._left.values():
+            if message := words.slip(key, self._missed):
+                self._source.flaw(message, self.line_of(key))
         return dict(self._left.values())

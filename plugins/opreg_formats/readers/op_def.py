@@ -10,6 +10,7 @@ from opreg_formats.readers.document import documents
 from opreg_formats.readers.record import Record, Unreadable
 
 _KINDS = {"int": "int64", "float": "float64", "bool": "bool", "str": "string", "typeid": "int64"}  # of a result
+_TENSORS = {"tensor": "required", "tuple[tensor]": "dynamic", "list[tensor]": "dynamic"}
 _SECTIONS = re.compile(r"\b(args|returns)[\"']?\s*:", re.IGNORECASE)
 _OP_LINE = re.compile(r"^(?=\w)", re.MULTILINE)
 
@@ -79,6 +80,8 @@ def _record(source: opreg.Source, line: int, op: _Entry) -> Record:
             if not isinstance(given.get("dtype"), str):
                 record.flaw(f"{item.name} has no dtype, and is read as a tensor", item.line)
                 given["dtype"] = "tensor"
+            for message in filter(None, (words.slip(key, {"default", "inplace"} - {key}) for key in given)):
+                record.flaw(message, item.line)
             read(record, item, position, given)
     record.facts["op_def"] = {entry.name: entry.node.plain() for entry in fields.values()}
     return record
@@ -105,8 +108,8 @@ def _read_argument(record: Record, item: _Entry, position: int, given: dict[str,
     has_default, line = key in given, item.fields().get(key, item).line
     default = given.pop(key, None)
     given |= {"prim_init": True} if key == "init" else {}
-    if "tensor" in kind:
-        slot = record.add_slot("input", item.name, "required" if kind == "tensor" else "dynamic", item.line)
+    if kind in _TENSORS:
+        slot = record.add_slot("input", item.name, _TENSORS[kind], item.line)
         slot.optional = has_default
         given |= {} if default in (None, "None") else {"default": default}
         facts = slot.facts
@@ -123,13 +126,15 @@ def _read_argument(record: Record, item: _Entry, position: int, given: dict[str,
 
 def _read_result(record: Record, item: _Entry, _position: int, given: dict[str, Any]) -> None:
     kind, inplace = _kind(given), given.pop("inplace", None)
-    slot = record.add_slot("output", item.name, "dynamic" if "[tensor" in kind else "required", item.line)
+    slot = record.add_slot("output", item.name, _TENSORS.get(kind), item.line)
     if inplace is not None and all(source.name != inplace for source in record.inputs):
         record.flaw(f"{slot.name} overwrites {opreg.brief(inplace)}, which is no tensor argument", item.line)
     elif inplace is not None:
         slot.inplace = inplace
-    if "tensor" not in kind:
+    if kind not in _TENSORS:
         leaf = kind.rstrip("]").rpartition("[")[2]
         slot.type = f"{_KINDS[leaf]}[{'?' * (leaf != kind)}]" if leaf in _KINDS else None
         given["dtype"] = kind
+        if leaf not in (*_KINDS, "number", "any"):
+            record.flaw(f"{slot.name} has the unknown dtype {opreg.brief(kind)}, and is read as a tensor", item.line)
     slot.facts["op_def"] = given

@@ -1,5 +1,6 @@
 """MindSpore's op-info records, in the spelling of 1.x or 2.x: one JSON value, or a record on each line."""
 
+import re
 from typing import Any
 
 import opreg
@@ -15,7 +16,7 @@ _PROCESSOR_TARGETS = {processor.lower(): target for target, processor in PROCESS
 
 
 def read_op_info(source: opreg.Source) -> list[opreg.Document] | None:
-    if '"op_name"' not in source.text.lower():
+    if not re.search('"(op_name|dtype_format)"', source.text, re.IGNORECASE):
         return None
     try:
         items = list(json_text.each(json_text.parse(source.text)))
@@ -26,7 +27,7 @@ def read_op_info(source: opreg.Source) -> list[opreg.Document] | None:
 
 def _is_record(value: Any) -> bool:
     keys = {key.lower() for key in value} if isinstance(value, dict) else set()
-    return "op_name" in keys and not keys.isdisjoint({"inputs", "outputs", "imply_type", "dtype_format"})
+    return "dtype_format" in keys or ("op_name" in keys and not keys.isdisjoint({"inputs", "outputs", "imply_type"}))
 
 
 def _read_lines(source: opreg.Source, as_a_whole: BadJson) -> list[opreg.Document]:

@@ -1,7 +1,9 @@
 """Their spellings of dtypes, attribute types and defaults. Each function raises ValueError for one that is unknown."""
 
 import ast
+import difflib
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -76,3 +78,10 @@ def literal(text: str) -> Any:
         return ast.literal_eval(text) if len(text) <= MAX_LITERAL else text
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return text
+
+
+def slip(key: str, expected: Iterable[str]) -> str | None:
+    """What to report if an unknown key is nearly an expected one. Any other is kept in silence, as a fact."""
+    spellings = {name.lower(): name for name in expected}
+    close = difflib.get_close_matches(key[:100].lower(), spellings, n=1, cutoff=0.8)
+    return f"the key {opreg.brief(key)} means nothing; did you mean {spellings[close[0]]!r}?" if close else None

@@ -110,13 +110,13 @@ class Reading:
 
 def _is_ours(source: Source, nodes: list[Node], keys: set[str]) -> bool:
     for node in nodes:
-        # In other formats, the names of ops are the keys, and `op` may be one.
-        if node.is_mapping and any(key.lower() in keys for key in node.value) and not _names_an_op(node):
+        if isinstance(node.value, dict) and not keys.isdisjoint(map(str.lower, node.value)) and not _names_an_op(node):
             return True
     return bool(source.yaml_mistakes and _OUR_LINE.search(source.text))
 
 
 def _names_an_op(node: Node) -> bool:
+    """In other formats the names of ops are the keys, and `op` may be one."""
     return isinstance(node.value.get("op"), dict) and node.value.keys().isdisjoint(_OUR_KEYS - {"op"})
 
 
@@ -146,7 +146,8 @@ def sources(path: str, mistakes: Mistakes) -> Iterator[Source]:
         return
     folders: dict[str, Path] = {}
     for entry in walk(path, mistakes):
-        parent, name = os.path.split(os.path.realpath(entry) if entry.is_symlink() else entry.path)
+        real_path = os.path.realpath(entry) if entry.is_symlink() else entry.path
+        parent, _, name = real_path.rpartition(os.sep)
         if parent not in folders:
-            folders[parent] = Path(parent).resolve()
+            folders[parent] = Path(parent + os.sep).resolve()
         yield Source(entry.path, folders[parent], name, named=False)

@@ -61,6 +61,8 @@ class Inference:
         """All that the op makes. `backends` is consumed only as far as something is left open."""
         op = self._op
         count = None if narrowing.outputs is None else max(narrowing.outputs - self._fixed_outputs, 0)
+        if count is None and op.is_derived:
+            count = 1  # no record counts a variadic output, and one tensor is enough to select by
         outputs = []
         for port, shape, dtype in zip(op.outputs, *self._apply_rule(arguments, narrowing.casts, count), strict=True):
             shapes = shape if port.variadic else [shape]

@@ -135,3 +135,30 @@ def names(parts):
 
 def flaws(reg):
     return [(flaw.location.line, flaw.message) for flaw in reg.flaws]
+
+
+BLEND = record(attr=[attr("weight", "float"), attr("axes", "listInt", "0,1")])
+BLEND["inputs"][1]["paramType"] = "optional"
+OLD_SPELLING = json.dumps(BLEND).replace("paramType", "param_type").replace("defaultValue", "default_value")
+
+
+def as_cann_json(ini):
+    ops = {}
+    for line in ini.splitlines():
+        if line.startswith("["):
+            groups = ops[line.strip("[]")] = {}
+        else:
+            group, field = line.partition("=")[0].split(".")
+            groups.setdefault(group, {})[field] = line.partition("=")[2]
+    return json.dumps(ops, indent=1, sort_keys=True)
+
+
+FILES = {
+    "op_info.config": lines(BLEND),
+    "old.json": OLD_SPELLING,
+    "pretty.json": json.dumps([BLEND], indent=2),
+    "blend.ini": INI,
+    "aic-chip-ops-info.json": as_cann_json(INI),
+    "prototype.json": MSOPGEN,
+}
+ALL_FILES = FILES | {"pick.ini": AICPU_INI, "soft_clip_op.yaml": OP_DEF}

@@ -123,7 +123,8 @@ def _read_attrs(record: Record, groups: dict[str, Group]) -> None:
     listing = next((group.pop("list", None) for name, group in groups.items() if name.lower() == "attr"), None)
     listed = [name for name in _items(listing.value) if name] if listing else []
     described = {name[5:]: groups.pop(name) for name in list(groups) if name.lower().startswith("attr_")}
-    known = set(listed)
+    known, spellings = set(listed), {name.lower(): name for name in listed}
+    described = {name if name in known else spellings.get(name.lower(), name): one for name, one in described.items()}
     for name in [*listed, *(name for name in described if name not in known)]:
         group = dict(described.get(name, {}))
         entry = group.get("defaultvalue") or group.get("type") or next(iter(group.values()), listing)

@@ -49,8 +49,15 @@ def ini_sections(source: opreg.Source) -> list[Section] | None:
         elif entries is None:
             source.flaw("this line is left out: it stands before any [OpType]", line)
         else:
-            entries.append(Entry(group.strip(), field.strip(), value.strip(), line))
+            entries.append(Entry(group.strip(), field.strip(), _bare(value), line))
     return sections
+
+
+def _bare(value: str) -> str:
+    """Without quotes around it, or a comment after it."""
+    if quoted := re.fullmatch(r"""\s*("[^"]*"|'[^']*')\s*([;#].*)?""", value):
+        return quoted[1][1:-1]
+    return re.split(r"\s[;#]", value, maxsplit=1)[0].strip()
 
 
 def json_sections(source: opreg.Source) -> list[Section] | None:

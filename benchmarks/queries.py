@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import opreg
-from measure import best_times, comparison, print_comparisons, print_table
+from measure import best_times, print_table
 
 OPS, MANY_OPS = 5_000, 50_000
 PEER = "`import mindspore`"
@@ -36,7 +36,7 @@ impls:
 """
 QUERIES = [
     {"name": "Conv*"},
-    {"name": "*o*l*9"},
+    {"name": "*o*l*6"},
     {"text": "variant norm"},
     {"backend": "pyfunc"},
     {"backend": "tbe", "dtype": "float16", "format": "NC1HWC0"},
@@ -81,7 +81,7 @@ def best_runs(commands, rounds):
 
 
 def verdict(ratio, bar):
-    return f"{ratio:.3f} (at most {bar}, {'met' if ratio <= bar else 'MISSED'})"
+    return f"{ratio:.3g} (at most {bar}, {'met' if ratio <= bar else 'MISSED'})"
 
 
 def show_table(libraries):
@@ -108,19 +108,21 @@ def find_table(folder, peer_seconds):
     registry.load(folder)
     start = time.perf_counter()
     registry.find()
-    rows = [comparison("the first `reg.find`, which makes the tables", time.perf_counter() - start, PEER, peer_seconds)]
+    first = time.perf_counter() - start
+    rows = [("the first, which makes the tables", f"{OPS:,}", f"{first * 1e6:,.0f}", f"{first / peer_seconds:.2g}")]
     times = best_times({at: lambda query=query: registry.find(**query) for at, query in enumerate(QUERIES)})
     for at, query in enumerate(QUERIES):
-        work = f"`reg.find({', '.join(f'{k}={v!r}' for k, v in query.items())})`, {len(registry.find(**query)):,} found"
-        rows.append(comparison(work, times[at], PEER, peer_seconds, 0.001))
-    print_comparisons(rows)
+        work = f"`{', '.join(f'{key}={value!r}' for key, value in query.items())}`"
+        found = len(registry.find(**query))
+        rows.append((work, f"{found:,}", f"{times[at] * 1e6:,.0f}", verdict(times[at] / peer_seconds, 0.001)))
+    print_table(("`reg.find` among 5,000 ops", "Found", "µs", f"Ratio to {PEER}"), rows)
 
 
 def growth_table(small, large):
     load = "import opreg, sys; opreg.Registry(packs=False, index=len(sys.argv) > 2).load(sys.argv[1])"
     rows = []
     for work, flags in (("`reg.load`", ()), ("`reg.load`, warm index", ("index",))):
-        best = best_runs({path: (sys.executable, "-c", load, path, *flags) for path in (small, large)}, rounds=2)
+        best = best_runs({path: (sys.executable, "-c", load, path, *flags) for path in (small, large)}, rounds=1)
         for at, (unit, scale) in enumerate((("seconds", 1), ("MB", 1e6))):
             few, many = best[small][at] / scale, best[large][at] / scale
             rows.append((f"{work}, {unit}", f"{few:,.2f}", f"{many:,.2f}", verdict(many / few, MANY_OPS // OPS)))

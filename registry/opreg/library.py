@@ -1,8 +1,10 @@
 """What stands behind a Registry: its catalog, its plugins, and the ops that it has handed out, under one lock."""
 
+import gc
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -49,7 +51,7 @@ class Library:
 
     def load(self, paths: Sequence[Loadable], namespace: str | None) -> tuple[list[str], list[Mistake]]:
         """The ops' qualified names, and the flaws that were found."""
-        with self.clock.stage("load"):
+        with self.clock.stage("load"), _collector_paused():
             documents, reading = self._read(paths, namespace, self._uses_index)
             names = self._add(documents, namespace, reading.mistakes)
         flaws = dict.fromkeys(sorted(reading.flaws))
@@ -153,6 +155,18 @@ class Library:
             registration = Registration(self.catalog[qualified], self.plugins, self.clock)
             self.registrations[qualified], self._handles[qualified] = registration, registration.view(Narrowing())
         return self._handles[qualified]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A load makes no cycles, but Python would search its objects for them again and again: over half of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _path_or_source(given: Loadable) -> str | Source:

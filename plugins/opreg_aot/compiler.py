@@ -6,10 +6,11 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from attrs import asdict, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 import opreg
 from opreg_aot import INCLUDE_DIR, dependencies
@@ -23,6 +24,8 @@ LIBRARY_NAME = "kernel.so"
 _NATIVE = ("-march=native",) if platform.machine() in ("x86_64", "aarch64") else ()
 _FLAGS = {"C": ("-O3", "-fPIC", *_NATIVE), "C++": ("-std=c++17", "-O3", "-fPIC", *_NATIVE)}
 _STRING_ABI = "-D_GLIBCXX_USE_CXX11_ABI"  # 0 is MindSpore's, so that what we build loads there too
+# Given to the linker, these make the whole process flush tiny numbers to zero.
+_FAST_MATH = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations")
 # An exported C++ symbol can be shared with an earlier build in the same process, old constants and all.
 _EXPORTS = "{ local: _Z*; };"
 
@@ -35,10 +38,16 @@ class Job:
     sources: tuple[Path, ...] = ()
     generated: Mapping[str, str] = field(factory=dict)  # file name -> text, for sources that are in no file
     flags: tuple[str, ...] = ()
+    alternatives: tuple[tuple[str, ...], ...] = ((),)  # more flags: the first set that builds is used
     include_dirs: tuple[Path, ...] = ()
     library_dirs: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()  # a name for -l, or an absolute path
     folder: Path = Path("/")
+
+    def located_libraries(self) -> list[str]:
+        """By path wherever that is known: the loader takes any two libraries of one name to be the same."""
+        places = [[folder / f"lib{name}.so" for folder in self.library_dirs] for name in self.libraries]
+        return [str(next(filter(Path.is_file, own), name)) for name, own in zip(self.libraries, places, strict=True)]
 
     def compilers(self) -> dict[str, Compiler]:
         """By language. Raises NoCompiler."""
@@ -51,13 +60,14 @@ def compile_library(job: Job, load: Callable[[Path], T]) -> T:
     compilers = job.compilers()
     recipe = [
         asdict(job, value_serializer=_as_json),
+        job.located_libraries(),
         [compiler.identity() for compiler in compilers.values()],
         [_FLAGS, _STRING_ABI, _EXPORTS, str(INCLUDE_DIR), cpu_features()],
     ]
     return opreg.BuildCache().get(
         job.label,
         recipe,
-        lambda staging: list(_build(job, compilers, staging)),
+        lambda staging: _build_first(job, compilers, staging),
         lambda folder: load(folder / LIBRARY_NAME),
     )
 
@@ -68,6 +78,14 @@ def _as_json(_instance: object, _attribute: object, value: object) -> object:
 
 def _language(source: Path) -> str:
     return LANGUAGES[source.suffix.lower()]
+
+
+def _build_first(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> list[Path]:
+    *hopeful, last = (evolve(job, flags=job.flags + flags) for flags in job.alternatives)
+    for attempt in hopeful:
+        with suppress(opreg.BuildError):
+            return list(_build(attempt, compilers, staging))
+    return list(_build(last, compilers, staging))
 
 
 def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterator[Path]:
@@ -91,12 +109,14 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
     exports = staging / "exports.map"
     exports.write_text(_EXPORTS)
     language = "C++" if "C++" in compilers else "C"
-    command = [*compilers[language].command, "-shared", *map(str, objects), *_flags_for(language, job.flags)]
+    command = [*compilers[language].command, "-shared", *map(str, objects)]
+    command += [flag for flag in _flags_for(language, job.flags) if flag not in _FAST_MATH]
     command += ["-Wl,-Bsymbolic,--trace", "-Xlinker", f"--version-script={exports}", "-o", str(staging / LIBRARY_NAME)]
-    files = [Path(library) for library in job.libraries if os.path.isabs(library)]
+    libraries = job.located_libraries()
+    files = [Path(library) for library in libraries if os.path.isabs(library)]
     for folder in (*job.library_dirs, *(file.parent for file in files)):
         command += [f"-L{folder}", "-Xlinker", f"-rpath={folder}"]
-    command += [library if os.path.isabs(library) else f"-l{library}" for library in (*job.libraries, "m")]
+    command += [library if os.path.isabs(library) else f"-l{library}" for library in (*libraries, "m")]
     trace = _run(command, job.folder, f"{job.label} does not link", log)
     yield from (path for path in dependencies.of_link(trace, command, job.folder) if not path.is_relative_to(staging))
     for scrap in (*objects, exports):

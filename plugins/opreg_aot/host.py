@@ -9,7 +9,7 @@ from typing import Any
 import opreg
 from opreg_aot.abi import KERNEL, Tables, ffi
 from opreg_aot.isolation import isolated
-from opreg_aot.launcher import Entry, native_kernel
+from opreg_aot.launcher import Entry, Launch, native_kernel
 from opreg_aot.library import Library
 from opreg_aot.shim import Extra, failure, load_shim
 from opreg_aot.toolchain import NoCompiler, find_compiler
@@ -60,14 +60,16 @@ class Host:
 
     def kernel(self, request: opreg.Request, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
         tables = Tables(request.inputs + request.outputs)
-        return native_kernel(self._entry(request, tables), request, tables, artifacts)
+        launch = Launch(request.inputs, request.outputs, request.overwritten, tables)
+        return native_kernel(self._entry(request, tables), launch, artifacts)
 
     def _entry(self, request: opreg.Request, tables: Tables) -> Entry:
         name = self._name
         if not self._companions and (not self._library.has_cxx or self._why_no_shim):
             function = ffi.cast(KERNEL, self._address)
             if self._library.has_cxx:
-                function = isolated(function, name, len(request.inputs), str(self._why_no_shim))
+                limit_threads = self._library.find_anywhere("omp_set_num_threads")
+                function = isolated(function, name, len(request.inputs), str(self._why_no_shim), limit_threads)
             return Entry(function, _BLANK_EXTRA, lambda status: opreg.KernelError(failure(name, status, "")))
         extra = self._extra(request)
         if "Init" in self._companions:

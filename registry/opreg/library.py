@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from opreg.catalog.catalog import Catalog, Stored
 from opreg.catalog.summary import Summary
 from opreg.errors import ArgumentError, DefinitionError, Location, Mistake, blame, brief
-from opreg.model.definition import USER
+from opreg.model.definition import USER, OpDef
 from opreg.op import Op, Registration
 from opreg.plugins.formats import read_foreign
 from opreg.plugins.loader import Plugins
@@ -71,7 +71,7 @@ class Library:
             self.catalog.remove(qualified)
         else:
             self.catalog.remove_backend(qualified, backend)
-        self.registrations[qualified].update(self.catalog[qualified] if backend else None)
+        self._announce(qualified, self.catalog[qualified] if backend else None)
 
     def load_packs(self) -> None:
         with self.lock:
@@ -147,8 +147,16 @@ class Library:
                 self.load_packs()  # these may extend a pack's op, or clash with one
             names = self.catalog.add(documents, namespace, mistakes)
             for name in self.registrations.keys() & names:
-                self.registrations[name].update(self.catalog[name])
+                self._announce(name, self.catalog[name])
             return names
+
+    def _announce(self, qualified: str, op: OpDef | None) -> None:
+        registration = self.registrations[qualified]
+        was_inlined = registration.pipeline and registration.pipeline.is_inlined
+        registration.update(op)
+        for other in self.registrations.values() if was_inlined else ():
+            if other.pipeline:
+                other.update(other.definition)
 
     def _handle(self, qualified: str) -> Op:
         if qualified not in self._handles:

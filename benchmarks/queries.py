@@ -120,12 +120,14 @@ def find_table(folder, peer_seconds):
 
 def growth_table(small, large):
     load = "import opreg, sys; opreg.Registry(packs=False, index=len(sys.argv) > 2).load(sys.argv[1])"
-    rows = []
+    few_bytes, many_bytes = (sum(file.stat().st_size for file in path.iterdir()) for path in (small, large))
+    growth = round(many_bytes / few_bytes, 1)
+    rows = [("the files, MB", f"{few_bytes / 1e6:.2f}", f"{many_bytes / 1e6:.2f}", growth)]
     for work, flags in (("`reg.load`", ()), ("`reg.load`, warm index", ("index",))):
-        best = best_runs({path: (sys.executable, "-c", load, path, *flags) for path in (small, large)}, rounds=1)
+        best = best_runs({path: (sys.executable, "-c", load, path, *flags) for path in (small, large)}, rounds=2)
         for at, (unit, scale) in enumerate((("seconds", 1), ("MB", 1e6))):
             few, many = best[small][at] / scale, best[large][at] / scale
-            rows.append((f"{work}, {unit}", f"{few:,.2f}", f"{many:,.2f}", verdict(many / few, MANY_OPS // OPS)))
+            rows.append((f"{work}, {unit}", f"{few:,.2f}", f"{many:,.2f}", verdict(many / few, growth)))
     print_table(("Whole process", f"{OPS:,} ops", f"{MANY_OPS:,} ops", "Ratio"), rows)
 
 

@@ -2,22 +2,35 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from types import CellType, FunctionType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import field, frozen
 
 from opreg.errors import Location, OpregError, brief, suggest
 from opreg.model.formats import ND
 from opreg.model.values import as_value
-from opreg.shapes.rule import Rule
 from opreg.shapes.syntax import Expression, TensorType
+
+if TYPE_CHECKING:
+    from opreg.shapes.rule import Rule
 
 USER = "user"  # the namespace of whatever names no other
 MAX_LISTED_ROWS = 100_000
+OPEN = ""  # a dtype or format that a record's row leaves to its backend
+
+# What a record says beyond our model, such as a kernel's name: plain data that the core only carries.
+Facts = Mapping[str, Any]
+NO_FACTS: Facts = {}
+
+
+def label_of(namespace: str, name: str) -> str:
+    """The shortest name that always finds an op."""
+    return name if namespace == USER else f"{namespace}::{name}"
 
 
 def _comparable(value: Any) -> Any:
@@ -52,6 +65,7 @@ class Port:
     inplace: str | None = None  # of an output: the input that it overwrites
     count: Expression | None = None  # of a variadic output: how many tensors it has
     doc: str = ""
+    facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     def __str__(self) -> str:
         return f"{'*' * self.variadic}{self.name}{'?' * self.optional}: {self.type}"
@@ -69,6 +83,7 @@ class Attr:
     choices: tuple[Any, ...] = ()
     aliases: tuple[str, ...] = ()
     doc: str = ""
+    facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     def accept(self, value: Any) -> Any:
         """The value as implementations get it. Raises ValueError if this attribute cannot have it."""
@@ -98,8 +113,10 @@ class Signature:
         return self.inputs + self.outputs
 
     @cached_property
-    def rule(self) -> Rule:
+    def rule(self) -> "Rule":
         """Compiled on first use, so that loading a definition costs no more than reading it."""
+        from opreg.shapes.rule import Rule
+
         return Rule(self.inputs, self.outputs, [attr.name for attr in self.attrs], self.requires)
 
     def __str__(self) -> str:
@@ -114,7 +131,7 @@ class Cell(NamedTuple):
     format: str
 
     def __str__(self) -> str:
-        return self.dtype + ("" if self.format == ND else f"@{self.format}")
+        return (self.dtype or "?") + ("" if self.format == ND else f"@{self.format or '?'}")
 
 
 @frozen
@@ -126,6 +143,18 @@ class RowPattern:
 
     cells: tuple[Cell, ...]  # each dtype is a key of `types`
     types: Mapping[str, tuple[str, ...]] = field(hash=False)
+
+    @property
+    def columns(self) -> tuple[tuple[tuple[str, ...], str], ...]:
+        """Each port's dtypes, with its format."""
+        return tuple([(self.types[variable], format) for variable, format in self.cells])
+
+    def tied(self) -> "RowPattern":
+        """Only the rows in which variables with the same dtypes agree. Each port still has all of its dtypes."""
+        firsts: dict[frozenset[str], str] = {}
+        same = {name: firsts.setdefault(frozenset(dtypes), name) for name, dtypes in self.types.items()}
+        cells = tuple(Cell(same[variable], format) for variable, format in self.cells)
+        return RowPattern(cells, {name: self.types[name] for name in firsts.values()})
 
     def __len__(self) -> int:
         return min(math.prod(map(len, self.types.values())), MAX_LISTED_ROWS + 1)
@@ -151,13 +180,20 @@ class Impl:
     folder: Path  # what relative paths in the options start from
     location: Location = field(eq=False, repr=False)
     option_locations: Mapping[str, tuple[Location, Location]] = field(eq=False, repr=False)  # of key and value
+    signature: Signature | None = None  # a record's own ports and attributes, which its rows go by
+    facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     @property
     def rows(self) -> tuple[tuple[Cell, ...], ...]:
         """Each supported combination: a (dtype, format) per input, then per output."""
-        if sum(map(len, self.patterns)) > MAX_LISTED_ROWS:
-            raise OpregError(f"{self.location}: more than {MAX_LISTED_ROWS} rows are too many to list; see .patterns")
-        return tuple(dict.fromkeys(itertools.chain.from_iterable(self.patterns)))
+        patterns = self.patterns
+        if sum(map(len, patterns)) > MAX_LISTED_ROWS:
+            problem = f"{self.location}: more than {MAX_LISTED_ROWS} rows are too many to list"
+            patterns = tuple(pattern.tied() for pattern in patterns)
+            if sum(map(len, patterns)) > MAX_LISTED_ROWS:
+                raise OpregError(f"{problem}; see .patterns")
+            warnings.warn(f"{problem}, so ports with the same dtypes agree in these; .patterns has all", stacklevel=2)
+        return tuple(dict.fromkeys(itertools.chain.from_iterable(patterns)))
 
 
 @frozen
@@ -181,6 +217,10 @@ class OpDef:
     infer: FunctionRef | None = None
     aliases: tuple[str, ...] = ()
     doc: str = ""
+    is_derived: bool = False  # no author wrote the signature: it is made from those of its records
+
+    def signature_of(self, impl: Impl) -> Signature:
+        return impl.signature or self.signature
 
     @property
     def qualified_name(self) -> str:
@@ -188,8 +228,7 @@ class OpDef:
 
     @property
     def label(self) -> str:
-        """The shortest name that always finds this op."""
-        return self.name if self.namespace == USER else self.qualified_name
+        return label_of(self.namespace, self.name)
 
     @property
     def inputs(self) -> tuple[Port, ...]:

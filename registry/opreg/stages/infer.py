@@ -61,6 +61,8 @@ class Inference:
         """All that the op makes. `backends` is consumed only as far as something is left open."""
         op = self._op
         count = None if narrowing.outputs is None else max(narrowing.outputs - self._fixed_outputs, 0)
+        if count is None and op.is_derived:
+            count = 1  # no record counts a variadic output, and one tensor is enough to select by
         outputs = []
         for port, shape, dtype in zip(op.outputs, *self._apply_rule(arguments, narrowing.casts, count), strict=True):
             shapes = shape if port.variadic else [shape]
@@ -76,8 +78,10 @@ class Inference:
             return outputs
         for candidate in backends:
             if candidate.obstacle(narrowing.target) is None and candidate.plugin.has("infer"):
+                if not isinstance(own := candidate.rebind(arguments), Arguments):
+                    continue
                 specs, ports = tuple(output.spec() for output in outputs), tuple(output.port for output in outputs)
-                answer = candidate.ask("infer", candidate.request(arguments, specs, ports, narrowing.target))
+                answer = candidate.ask("infer", candidate.request(own, specs, ports, narrowing.target))
                 outputs = self._merge_all(outputs, answer, f"the {candidate.impl.backend} backend", arguments)
                 if all(output.is_settled for output in outputs):
                     break
@@ -90,6 +94,8 @@ class Inference:
                 raise InferError(
                     f"{self._op.label}: nothing gives the {'shape' if spec else 'dtype'} of {output.port.name}: "
                     "not its rule, not an `infer:` function, and not a backend that can run here"
+                    + "; a YAML definition of the same name can give it a rule"
+                    * self._op.is_derived
                 )
             specs.append(spec)
         return tuple(specs)

@@ -8,7 +8,7 @@ import numpy as np
 from opreg.errors import ArgumentError, brief
 from opreg.model.arrays import Array, name_of, numpy_dtype
 from opreg.model.definition import OpDef, Port
-from opreg.model.dtypes import DTYPES, nearest_dtype
+from opreg.model.dtypes import DTYPES, FAMILIES, nearest_dtype
 from opreg.model.spec import trusted_spec
 from opreg.stages.dtypes import LITERALS, allowed_dtypes
 from opreg.stages.memory import check_fits_in_memory
@@ -61,7 +61,7 @@ def as_literal(value: Any, dtype: str) -> Array:
 
 
 def _is_open(options: Sequence[str]) -> bool:
-    return len(options) == len(DTYPES)
+    return len(options) == len(FAMILIES["any"])
 
 
 def _natural_dtype(value: Any) -> str:

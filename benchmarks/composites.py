@@ -20,7 +20,7 @@ from measure import best_times, print_table
 
 
 def time_one(file):
-    import akg
+    import akg.composite
     import opreg
 
     document = json.loads(file.read_bytes())

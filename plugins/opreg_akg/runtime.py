@@ -30,6 +30,7 @@ _FASTER = (  # the first that the compiler takes
     ("-fopenmp", "-Wl,-z,defs"),
     (),
 )
+_LARGEST_HEAP_BLOCK = 31 << 20  # glibc learns nothing from a block above 32 MiB
 _MAX_FORMS = 256  # graphs remembered per implementation
 
 
@@ -91,6 +92,7 @@ def _bind(compiled: _Compiled, trace: Trace, inputs: Sequence[Any]) -> opreg.Ker
     extras = [opreg.TensorSpec(buffer.dtype, [buffer.size]) for buffer in module.extras]
     outputs = trace.outputs + [inputs[at] for at in trace.updates]
     opreg.check_fits_in_memory("the kernel", [*extras, opreg.TensorSpec("uint8", [module.scratch_bytes])])
+    _keep_in_heap(module.scratch_bytes + sum(spec.nbytes for spec in (*outputs, *extras)))
     tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
     constants = [np.frombuffer(slots, np.int64).copy(), *(constant(buffer.data) for buffer in module.extras)]
     steps: list[Any] = [
@@ -113,6 +115,13 @@ def _bind(compiled: _Compiled, trace: Trace, inputs: Sequence[Any]) -> opreg.Ker
         return tuple(results[: len(trace.outputs)]) if trace.outputs else None
 
     return opreg.Kernel(run, artifacts, updates=trace.updates)
+
+
+def _keep_in_heap(size: int) -> None:
+    """glibc gives freed memory back to the system, to be faulted in again by the next call at ten times the
+    kernel's cost, until it has seen one block of that size freed. This shows it one, and touches no page of it.
+    """
+    np.empty(min(size, _LARGEST_HEAP_BLOCK), np.uint8)
 
 
 def _in_steps(steps: Sequence[Any], extras: Sequence[Buffer], inputs: int) -> Callable[..., int]:

@@ -145,7 +145,7 @@ class _Emitter:
                     yield f"{self._place(target)} = {self._code(value)};"
                 case For(variable, start, stop, body, step, simd):
                     counter, test = self._code(variable), "<" if step > 0 else ">"
-                    yield from ["#pragma omp simd"] * simd
+                    yield from ["ALL_LANES" if stop.is_literal(LANES) else "#pragma omp simd"] * simd
                     advance = f"++{counter}" if step == 1 else f"{counter} += {step}"
                     first, last = self._code(start), self._code(stop)
                     yield f"for (int64_t {counter} = {first}; {counter} {test} {last}; {advance}) {{"

@@ -53,8 +53,8 @@ _UNSIGNED = {
 }
 _FLOAT = {
     "divide": "{0} / {1}",
-    "maximum": "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
-    "minimum": "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
+    "maximum": "maximum_{T}({0}, {1})",
+    "minimum": "minimum_{T}({0}, {1})",
     "absolute": "__builtin_fabs{f}({0})",
     "sign": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}",
     "isnan": "{0} != {0}",

@@ -6,6 +6,13 @@
 typedef union { int64_t i; double f; } Slot;  // a size, stride or constant, given at run time
 typedef int Stage(void **buffers, const Slot *slots, int64_t first, int64_t last);
 
+// Before a loop over a reduction's accumulators. Left alone, clang unrolls it first and then fails to vectorise it.
+#ifdef __clang__
+#define ALL_LANES _Pragma("clang loop vectorize(assume_safety) vectorize_width(32) unroll(disable)")
+#else
+#define ALL_LANES _Pragma("omp simd")
+#endif
+
 // ---- Threads and memory
 
 int opreg_threads;  // 0 leaves their number to OpenMP
@@ -63,6 +70,17 @@ INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE uint32_t bits_of(float x) { union { float f; uint32_t u; } v = {x}; return v.u; }
 INLINE float float_of(uint32_t x) { union { uint32_t u; float f; } v = {x}; return v.f; }
 
+// Limits go by the bits, where each is one instruction; compilers make several of a choice between floats.
+INLINE float at_most(float x, float positive) {
+  int32_t bits = bits_of(x), limit = bits_of(positive);
+  return float_of(bits < limit ? bits : limit);
+}
+INLINE float at_least(float x, float negative) {
+  uint32_t bits = bits_of(x), limit = bits_of(negative);
+  return float_of(bits < limit ? bits : limit);
+}
+INLINE float or_nan(float result, float x) { return float_of(bits_of(result) | -(uint32_t)(x != x)); }
+
 INLINE float from_bfloat16(uint16_t h) { return float_of((uint32_t)h << 16); }
 
 INLINE uint16_t to_bfloat16(float x) {
@@ -78,8 +96,7 @@ INLINE float from_float16(uint16_t h) {
 }
 
 INLINE uint16_t to_float16(float x) {
-  float size = __builtin_fabsf(x);
-  size = size < 65536.0f ? size : 65536.0f;
+  float size = at_most(__builtin_fabsf(x), 65536.0f);
   // Adding a power of two that is 2^13 times as large makes the hardware round to 10 bits.
   int32_t exponent = bits_of(size) & 0x7f800000;
   exponent = exponent > 113 << 23 ? exponent : 113 << 23;
@@ -87,6 +104,14 @@ INLINE uint16_t to_float16(float x) {
   uint32_t h = bits_of(size + float_of(shifter)) - shifter + ((exponent >> 13) - (113 << 10));
   return (x != x ? 0x7e00 : h) | (bits_of(x) >> 16 & 0x8000);
 }
+
+// ---- Extremes as NumPy has them: a NaN wins. Written so that the choice by size is one instruction.
+
+#define EXTREMES(T)                                                                           \
+  INLINE T maximum_##T(T a, T b) { T larger = a > b ? a : b; return a != a ? a : larger; }    \
+  INLINE T minimum_##T(T a, T b) { T smaller = a < b ? a : b; return a != a ? a : smaller; }
+EXTREMES(float)
+EXTREMES(double)
 
 // ---- Division as NumPy has it: towards minus infinity, and with no trap.
 
@@ -119,6 +144,7 @@ FLOAT_DIVISION(float, f)
 FLOAT_DIVISION(double, )
 
 // ---- float32 maths, within 4 ulp. The polynomials are minimax fits over each reduced range.
+// Long ones go in pairs of terms, since waiting on one chain of products takes longer than doing a few more.
 
 #if defined __FMA__ || defined __FP_FAST_FMAF || defined __aarch64__
 #define MAD __builtin_fmaf
@@ -128,38 +154,35 @@ FLOAT_DIVISION(double, )
 #define ROUNDER 0x1.8p23f  // adding it leaves the nearest whole number in the low bits
 
 INLINE float exp_float(float x) {
-  float limited = 89.0f < x ? 89.0f : x;
-  float shifted = MAD(limited, 1.44269504f, ROUNDER), n = shifted - ROUNDER;
+  float limited = at_least(at_most(x, 89.0f), -150.0f);
+  float shifted = MAD(limited, 1.44269504f, ROUNDER + 254), n = shifted - (ROUNDER + 254);
   float r = MAD(n, 2.12194440e-4f, MAD(n, -0.693359375f, limited));
   float q = MAD(MAD(MAD(MAD(0.001381988f, r, 0.008368689f), r, 0.041668277f), r, 0.16666521f), r, 0.49999994f);
-  float near_one = MAD(MAD(q, r, 1.0f), r, 1.0f);
-  // 2^n in two steps, so that results overflow and turn subnormal where they should.
-  int32_t whole = bits_of(shifted) << 22, half = whole & 0xff800000;
-  float result = float_of(bits_of(near_one) + half) * float_of((uint32_t)whole * 2 - half + 0x3f800000);
-  return x >= -104.0f ? result : x < 0 ? 0.0f : x;
+  // 2^n in two factors, so that results overflow and turn subnormal where they should.
+  uint32_t half = bits_of(shifted) << 22 & 0x7f800000, rest = (bits_of(shifted) << 23) - half;
+  return MAD(MAD(q, r, 1.0f), r * float_of(half), float_of(half)) * or_nan(float_of(rest), x);
 }
 
 // 2^y - 1, for y from -126 to 127.
 INLINE float exp2_minus_one(float y) {
   float shifted = y + (ROUNDER + 127), r = y - (shifted - (ROUNDER + 127));
-  float q = MAD(MAD(MAD(0.00015382934f, r, 0.0013387384f), r, 0.009618309f), r, 0.055503674f);
-  float scale = float_of(bits_of(shifted) << 23);
-  return MAD(MAD(MAD(q, r, 0.24022649f), r, 0.6931472f), r * scale, scale - 1.0f);
+  float square = r * r, scale = float_of(bits_of(shifted) << 23);
+  float high = MAD(MAD(0.00015382934f, r, 0.0013387384f), square, MAD(0.009618309f, r, 0.055503674f));
+  return MAD(MAD(high, square, MAD(0.24022649f, r, 0.6931472f)), r * scale, scale - 1.0f);
 }
 
 INLINE float tanh_float(float x) {
-  float size = __builtin_fabsf(x);
-  float grown = exp2_minus_one((10.0f < size ? 10.0f : size) * 2.88539008f);
-  return __builtin_copysignf(grown / (grown + 2.0f), x);
+  float grown = exp2_minus_one(at_most(__builtin_fabsf(x), 10.0f) * 2.88539008f);
+  return or_nan(__builtin_copysignf(grown / (grown + 2.0f), x), x);
 }
 
 // erfc(a) is 2^(a * q(a)).
 INLINE float erf_float(float x) {
-  float a = __builtin_fabsf(x);
-  a = 4.0f < a ? 4.0f : a;
-  float q = MAD(MAD(MAD(-5.9746493e-05f, a, 0.000557304f), a, -0.0018280413f), a, -0.00026525822f);
-  q = MAD(MAD(MAD(MAD(q, a, 0.027852288f), a, -0.14832158f), a, -0.9184447f), a, -1.627907f);
-  return __builtin_copysignf(exp2_minus_one(a * q), x);
+  float a = at_most(__builtin_fabsf(x), 4.0f);
+  float square = a * a;
+  float high = MAD(MAD(-5.9746493e-05f, a, 0.000557304f), square, MAD(-0.0018280413f, a, -0.00026525822f));
+  float q = MAD(MAD(high, square, MAD(0.027852288f, a, -0.14832158f)), square, MAD(-0.9184447f, a, -1.627907f));
+  return or_nan(__builtin_copysignf(exp2_minus_one(a * q), x), x);
 }
 
 INLINE float log_float(float x) {

@@ -14,6 +14,7 @@ from opreg_akg.ir.scalar import Expr, least, literal, variable
 
 LANES = 32
 BLOCK = 512
+_NO_BLOCKS = 1 << 30  # only a sum of floats gains from them
 
 _WIDER = {"float32": "float64", "float64": "float128"}
 
@@ -64,13 +65,16 @@ def lane_loop(
             accumulate(t.operator, load(b, lane), v) for t, b, v in zip(totals, lanes, values, strict=True)
         ]
 
+    length = BLOCK if any(total.operator == "add" and total.dtype in _WIDER for total in totals) else _NO_BLOCKS
     block, end, whole, at = (variable("int64", hint) for hint in ("block", "end", "whole", "i"))
-    body: list[Statement] = [Let(end, least(block + BLOCK, stop)), Let(whole, end - (end - block) % LANES)]
+    body: list[Statement] = [Let(end, least(block + length, stop)), Let(whole, end - (end - block) % LANES)]
     pairs = list(zip(totals, lanes, strict=True))
     body.append(
         each_lane(literal(LANES), lambda lane: [Assign(load(b, lane), identity(t.operator, t.dtype)) for t, b in pairs])
     )
     body.append(For(at, block, whole, [each_lane(literal(LANES), lambda lane: step(at, lane))], step=LANES))
     body.append(each_lane(end - whole, lambda lane: step(whole, lane)))
-    body += [total.take(Expr("fold", total.dtype, data=(total.operator, buffer))) for total, buffer in pairs]
-    return [For(block, start, stop, body, step=BLOCK)]
+    for total, buffer in pairs:
+        folded = variable(total.dtype)
+        body += [Let(folded, Expr("fold", total.dtype, data=(total.operator, buffer))), total.take(folded)]
+    return [For(block, start, stop, body, step=length)]

@@ -12,7 +12,7 @@ from opreg_akg.schedule.nest import Nest, Scope
 from opreg_akg.schedule.tasks import ceil_div, task_loop
 
 _COLUMNS = 2048  # that a column reduction accumulates at a time; they stay in the first-level cache
-_CHUNK = 1 << 15  # the least elements in a partial reduction
+_CHUNK_WORK = 1 << 17  # the least scalar operations in a partial reduction
 _MAX_CHUNKS = 64
 
 
@@ -24,8 +24,8 @@ def wide_reduction(nest: Nest) -> list[Stage]:
     reductions = [write.value if write.value.op == "reduce" else write.value.args[0] for write in nest.writes]
     inside, kept = nest.inside(reductions[0]), nest.loops
     results = math.prod(map(nest.extent, kept))
-    length, elements = nest.extent(inside[0]), results * math.prod(map(nest.extent, inside))
-    per_chunk = ceil_div(length, max(1, min(_MAX_CHUNKS, elements // _CHUNK, length // 32)))
+    length = nest.extent(inside[0])
+    per_chunk = ceil_div(length, max(1, min(_MAX_CHUNKS, nest.work() // _CHUNK_WORK, length // 16)))
     chunks = ceil_div(length, per_chunk)
     partials = [Buffer("temporary", reduction.dtype, chunks * results) for reduction in reductions]
     extents = [Loop(nest.extent(loop), None, 0) for loop in kept]

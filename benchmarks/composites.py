@@ -21,6 +21,7 @@ from measure import best_times, print_table
 
 def time_one(file):
     import akg.composite
+
     import opreg
 
     document = json.loads(file.read_bytes())

@@ -70,11 +70,14 @@ def install(write, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     modules = []
 
-    def install(name, source, group="backends", module=None):
+    def install(name, source, group="backends", module=None, target=None):
         modules.append(module := module or f"plugin_{name}")
         write(f"site/{module}.py", "import opreg\n" + dedent(source))
         write(f"site/{module}-1.dist-info/METADATA", f"Name: {module}\nVersion: 1\n")
-        write(f"site/{module}-1.dist-info/entry_points.txt", f"[opreg.{group}]\n{name} = {module}\n")
+        write(
+            f"site/{module}-1.dist-info/entry_points.txt",
+            f"[opreg.{group}]\n{name} = {module}{f':{target}' if target else ''}\n",
+        )
         monkeypatch.syspath_prepend(site)  # it also drops the import system's listing of the folder
 
     yield install

@@ -11,7 +11,6 @@ import opreg
 from opreg_akg.refusal import Refused, users_line
 from opreg_akg.runtime import Compiler
 from opreg_akg.tracing.trace import Trace, check_outputs, function_of, same_constants, trace
-from opreg_aot.abi import stored_shape
 from opreg_aot.toolchain import NoCompiler, find_compiler
 
 _SAMPLE_SIZE = 16  # stands for a size that `select` or `build` leaves open
@@ -40,7 +39,7 @@ def opreg_backend() -> opreg.Backend:
 
 @opreg.hookimpl
 def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec] | None:
-    if request.is_static:
+    if request.is_static and not _is_description(request):
         with suppress(Refused):  # selection will say why
             return _trace(request).outputs
     return None
@@ -48,6 +47,8 @@ def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec] | None:
 
 @opreg.hookimpl
 def opreg_check_supported(request: opreg.Request) -> opreg.Refusal | None:
+    if _is_description(request):
+        return opreg.Refusal("no-kernel", "the record only describes a kernel, and names no `func`")
     if not request.memo.get("has compiler"):
         try:
             request.memo["has compiler"] = find_compiler("C")
@@ -73,9 +74,13 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
     return compiler.kernel(traced, _stored(request))
 
 
+def _is_description(request: opreg.Request) -> bool:
+    return request.impl.signature is not None and not request.impl.options
+
+
 def _stored(request: opreg.Request) -> list[opreg.TensorSpec | None]:
     def sizes(spec: opreg.TensorSpec) -> list[int]:
-        return [size if type(size) is int else _SAMPLE_SIZE for size in stored_shape(spec) or ()]
+        return [size if type(size) is int else _SAMPLE_SIZE for size in spec.device_shape or ()]
 
     return [
         spec and (spec if spec.is_static and spec.format == "ND" else opreg.TensorSpec(spec.dtype, sizes(spec)))

@@ -4,7 +4,9 @@ import platform
 import struct
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -50,11 +52,17 @@ class Compiler:
     def __init__(self, label: str) -> None:
         self._label = label
         self._forms: dict[Hashable, _Compiled] = {}
+        self._arrays: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._library = lru_cache(_MAX_FORMS)(self._compile)
 
     def kernel(self, trace: Trace, inputs: Sequence[opreg.TensorSpec | None]) -> opreg.Kernel:
         graph = trace.graph
         positions = {node: at for at, node in enumerate(graph.nodes)}
+        for node in graph.nodes:
+            if node.op == "array":  # each plan has traced its own copy, of what may be large weights
+                node.data = self._arrays.setdefault(
+                    (node.dtype, node.shape, sha256(node.data.view(np.uint8)).digest()), node.data
+                )
         form = _form(graph, positions)
         compiled = self._forms.get(form)
         if compiled is None:

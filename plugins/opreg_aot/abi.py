@@ -33,15 +33,11 @@ TYPE_IDS = {  # MindSpore 2.10's TypeId
 _DTYPE_TEXT = {name: ffi.new("char[]", name.encode()) for name in (*TYPE_IDS, "none")}
 
 
-def stored_shape(spec: opreg.TensorSpec) -> tuple[Any, ...] | None:
-    return spec.shape if spec.format == "ND" else opreg.layouts.device_shape(spec.shape, spec.format, spec.dtype)
-
-
 class Tables:
     """`ndims`, `shapes` and `dtypes`. An absent tensor has rank 0 and the dtype "none", as in MindSpore."""
 
     def __init__(self, specs: Sequence[opreg.TensorSpec | None]) -> None:
-        shapes = [_sizes(stored_shape(spec) if spec else ()) for spec in specs]
+        shapes = [_sizes(spec.device_shape if spec else ()) for spec in specs]
         self._sizes = [ffi.new("int64_t[]", shape) for shape in shapes]  # `shapes` points into these
         self.ndims = ffi.new("int[]", [len(shape) for shape in shapes]) if specs else ffi.NULL
         self.shapes = ffi.new("int64_t *[]", self._sizes) if specs else ffi.NULL

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import opreg
-from opreg_aot.abi import Tables, ffi, stored_shape
+from opreg_aot.abi import Tables, ffi
 
 _ALIGNMENT = 16  # what MindSpore's tensors have, so its kernels may use aligned vector loads
 _UINTPTR = ffi.typeof("uintptr_t")
@@ -54,7 +54,7 @@ def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) 
         _aligned if aligned else _dense,
         *(tables.ndims, tables.shapes, tables.dtypes),
         *(ffi.NULL if array is None else ffi.from_buffer(array) for array in constants),
-        *(part for spec in outputs for part in (stored_shape(spec), opreg.numpy_dtype(spec.dtype))),
+        *(part for spec in outputs for part in (spec.device_shape, opreg.numpy_dtype(spec.dtype))),
     )
     run.tables = fill.tables = tables  # it owns the memory that `shapes` points to
     return opreg.Kernel(run, artifacts, fill=fill, exact=True)

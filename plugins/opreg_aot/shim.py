@@ -1,5 +1,6 @@
 """The Python side of shim.cc: an AotExtra for one kernel at one set of shapes and attributes."""
 
+import re
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,7 +42,7 @@ class Extra:
         self.pointer = ffi.gc(shim.create(address), shim.destroy)
         for attr in request.op.attrs:
             if (value := request.attrs[attr.name]) is not None:
-                type_ = "str" if attr.type == "dtype" else attr.type
+                type_ = _getter_type(attr.type, value)
                 shim.add_attribute(self.pointer, attr.name.encode(), type_.encode())
                 for row in _rows(type_, value):
                     shim.add_row(self.pointer, row, len(row))
@@ -90,9 +91,21 @@ def failure(function: str, status: int, thrown: str) -> str:
     return f"{function} threw {thrown}" if thrown else f"{function} returned {status}"
 
 
+def _getter_type(declared: str, value: Any) -> str:
+    """Where the declared type leaves it open, the value decides."""
+    if "number" not in declared and declared != "any":
+        return declared.replace("dtype", "str")
+    leaves, depth = [value], 0
+    while any(isinstance(leaf, tuple) for leaf in leaves):
+        leaves, depth = [part for leaf in leaves for part in (leaf if isinstance(leaf, tuple) else [None])], depth + 1
+    kinds = {type(leaf).__name__ for leaf in leaves} or {"int"}
+    kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "any"
+    return "list[" * depth + kind + "]" * depth
+
+
 def _rows(type_: str, value: Any) -> Iterator[bytes]:
     if type_ == "str":
         yield value.encode()
-    elif type_ != "list[str]":  # no getter reads that
+    elif re.fullmatch(r"(list\[){0,2}(int|float|bool)\]*", type_):  # no getter reads any other
         lists = [[[value]], [value], value][type_.count("[")]
         yield from (array("f" if "float" in type_ else "q", numbers).tobytes() for numbers in lists)

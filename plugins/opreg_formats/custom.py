@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,8 @@ class _Reader:
         if rows:
             impl["formats"] = [dict(zip(names, row, strict=True)) for row in rows]
             types = {variables[port]: [row[at][0] or "any" for row in rows] for at, port in enumerate(names)}
+        if any(flags.get("variadic") for flags in outputs.values()):
+            self.broken.append("a dynamic output is not taken here: name each output, or define the op in YAML")
         if isinstance(dtype, list):
             for port, fixed in zip(outputs, dtype, strict=True):
                 if rows and {fixed, "any"}.isdisjoint(types[variables[port]]):
@@ -178,10 +181,13 @@ class _Reader:
         return None
 
     def _library_has(self, companion: str) -> bool:
-        """Whether the source or library mentions it; finding out for sure would run their code."""
+        """Whether the file or a header beside it mentions it; finding out for sure would run their code."""
         file, _, name = str(self.given.get("func")).rpartition(":")
         path = self.folder / file
-        return self.backend == "aot" and path.is_file() and f"{name}{companion}".encode() in path.read_bytes()
+        if self.backend != "aot" or not path.is_file():
+            return False
+        files = [path, *(path.parent.glob("*.h*") if path.suffix != ".so" else ())]
+        return any(f"{name}{companion}".encode() in own.read_bytes() for own in files if own.is_file())
 
 
 def _is_function(value: Any) -> bool:
@@ -202,9 +208,13 @@ def _dtype(value: Any) -> str:
 def _attr_from_value(value: Any) -> Any:
     if isinstance(value, Mapping):
         return value
-    sample, template = value, "{}"
-    while isinstance(sample, list | tuple):
-        sample, template = (sample[0] if sample else 0), f"list[{template}]"
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return opreg.value_type(value)  # a type, as in YAML
+    samples, template = [value.tolist() if hasattr(value, "tolist") else value], "{}"
+    while samples and all(isinstance(sample, list | tuple) for sample in samples):
+        samples, template = [item for sample in samples for item in sample], f"list[{template}]"
+    sample = next((sample for sample in samples if isinstance(sample, float)), samples[0] if samples else 0)
     return {"type": template.format(type(sample).__name__), "default": value}
 
 
@@ -225,10 +235,23 @@ def _per_output(what: str, value: Any, count: int) -> list[Any]:
         raise ValueError(str(error)) from None
 
 
+class _Shape(tuple[Any, ...]):
+    """MindSpore passes a list or a tuple, by mode; functions written for either join it with their own kind."""
+
+    def __add__(self, other: Any) -> Any:
+        return _Shape((*self, *other))
+
+    def __radd__(self, other: Any) -> Any:
+        return _Shape((*other, *self))
+
+    def __getitem__(self, key: Any) -> Any:
+        return _Shape(tuple(self)[key]) if isinstance(key, slice) else super().__getitem__(key)
+
+
 def _infer(shape: Any, dtype: Any, count: int, /, *inputs: opreg.TensorSpec | None, **_attrs: Any) -> Sequence[Any]:
     """MindSpore's two functions as one of ours. Theirs take a shape, or a dtype, per input."""
     if callable(shape):
-        shapes = [spec and ((-2,) if spec.shape is None else spec.shape) for spec in inputs]
+        shapes = [spec and _Shape((-2,) if spec.shape is None else spec.shape) for spec in inputs]
         shape = _per_output("shape", shape(*shapes), count)
     if callable(dtype):
         dtype = _per_output("dtype", dtype(*(spec and spec.dtype for spec in inputs)), count)

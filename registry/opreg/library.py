@@ -179,6 +179,8 @@ def _collector_paused() -> Iterator[None]:
 
 def _path_or_source(given: Loadable) -> str | Source:
     if isinstance(given, os.PathLike) or (isinstance(given, str) and not _is_json(given)):
+        if "\0" in os.fspath(given):
+            raise ArgumentError(f"{brief(given)} is not a path")
         return str(Path(given))
     try:
         return source_of(given)

@@ -160,6 +160,15 @@ def test_degenerate_shapes(shape):
     )
 
 
+def test_many_reductions_in_a_row():
+    def function(x):
+        for turn in range(60):
+            x = x - x.mean(turn % 2, keepdims=True) / 2
+        return x
+
+    check(function, floats(5, 7))
+
+
 def test_rank_0():
     check(lambda x, k: (x * k, np.exp(k), k.sum()), floats(3), np.float32(2))
 

@@ -1,7 +1,13 @@
 """Compiling, caching, threads and processes."""
 
 import ctypes
+import gc
+import itertools
 import platform
+import re
+import shutil
+import subprocess
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
@@ -9,8 +15,10 @@ import numpy as np
 import pytest
 from scipy.special import erf
 
+import opreg
 import opreg_akg
 from akg_support import akg_op, as_tuple, assert_same, check, source
+from opreg_akg.runtime import job_for
 from support import floats, needs_clang, needs_compiler, python
 
 pytestmark = needs_compiler
@@ -58,6 +66,49 @@ def test_a_hundred_learning_rates_cause_one(cache):
     for lr in np.linspace(0, 1, 101).tolist():
         assert_same(op(floats(50), lr=lr), step(floats(50), lr), 0)
     assert len(cache.entries()) == 1
+
+
+def test_plans_share_a_captured_array():
+    weights = floats(512, 512)
+    op = akg_op(lambda x: x @ weights)
+    op(floats(2, 512))
+    tracemalloc.start()
+    try:
+        for batch in range(3, 30):
+            op(floats(batch, 512))
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 5 * weights.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.skipif(not shutil.which("gcc") or platform.machine() != "x86_64", reason="reads the report of gcc for x86")
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+def test_elementwise_loops_vectorise(tmp_path, dtype):
+    functions = [
+        *(np.exp, np.log, np.log1p, np.tanh, erf, np.sin, np.sqrt, np.sign, np.floor, np.isinf),
+        lambda x: x**2.5,
+        lambda x: (x > 0) * x,
+        lambda x: np.where((x > 0) & ~np.isnan(x), x, 0.1 * x).clip(-1, 1),
+        lambda x: (x > 0).astype("int32") + x.astype("int32"),
+        lambda x: np.logaddexp(x, 0),
+    ]
+    xs = [floats(100 + at).astype(opreg.numpy_dtype(dtype)) for at in range(len(functions))]
+    op = akg_op(lambda *xs: [function(x) for function, x in zip(functions, xs, strict=True)], len(xs), len(xs))
+    (tmp_path / "kernel.c").write_text(text := source(op, *xs))
+    flags = [
+        *job_for("", "").flags,
+        *job_for("", "").alternatives[0],
+        "-O3",
+        "-march=haswell",
+        "-fopt-info-vec-optimized",
+    ]
+    report = subprocess.run(
+        ["gcc", *flags, "-c", "kernel.c"], cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stderr
+    stage_of = list(itertools.accumulate(line.startswith("static int stage") for line in text.splitlines()))
+    vectorised = {stage_of[int(line) - 1] - 1 for line in re.findall(r"kernel.c:(\d+):.*loop vectorized", report)}
+    assert [at for at in range(len(functions)) if at not in vectorised] == []
 
 
 SCRIPT = """

@@ -131,6 +131,12 @@ def test_long_sums_are_as_accurate_as_numpys(dtype):
     assert abs(columns[0] - exact) <= abs(x.T.copy().sum(0)[0] - exact)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_constant_powers(dtype):
+    exponents = [0, 1, 2, 3, 7, 14, 40] + [0.5, -0.5, -1, -2, -13, 1.5] * (dtype != "int32")
+    check(lambda x: [x**exponent for exponent in exponents], np.array(edges(dtype), dtype))
+
+
 def test_a_negative_integer_power_is_an_error():
     with pytest.raises(opreg.KernelError, match="negative integer powers"):
         akg_op(np.power, 2)(np.array([2, 2]), np.array([1, -1]))

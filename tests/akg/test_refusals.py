@@ -73,6 +73,21 @@ def test_the_functions_own_error_is_raised(reg):
         op(floats(4))
 
 
+def test_a_record_with_no_function_is_passed_over(reg):
+    slots = {"inputs": [{"index": 0, "name": "x"}], "outputs": [{"index": 0, "name": "y"}]}
+    reg.load(
+        {
+            "op_name": "Abs",
+            "imply_type": "AKG",
+            "processor": "CPU",
+            "dtype_format": [[["float32", "DefaultFormat"]] * 2],
+            **slots,
+        }
+    )
+    with pytest.raises(opreg.SelectionError, match="no-kernel"):
+        reg["Abs"].select("float32[2]")
+
+
 def test_with_no_compiler_it_is_unavailable(reg, no_compiler):
     no_compiler()
     with pytest.raises(opreg.SelectionError, match=r"\[unavailable\]: no C compiler"):

@@ -88,6 +88,12 @@ def test_attributes(reg):
     assert op(floats(64), text="").tolist() == seen("")
 
 
+def test_an_attribute_of_an_open_type_goes_by_its_value(reg):
+    attrs = {name: attr | {"type": "any"} for name, attr in ATTRIBUTES["attrs"].items() if name != "flag"}
+    op = native(reg, "extra.cc", "Attributes", ATTRIBUTES | {"attrs": ATTRIBUTES["attrs"] | attrs})
+    assert op(floats(64)).tolist() == seen()
+
+
 @pytest.mark.parametrize(
     ("attrs", "words"),
     [

@@ -81,9 +81,14 @@ def test_a_plugin_is_imported_only_when_needed(install, define, reg):
         (SCALED.replace("opreg_select_format", "opreg_select_formats"), "unknown hook"),
         (SCALED.replace('name="scaled"', 'name="other"'), "entry point is named 'scaled'"),
         (SCALED.replace('name="scaled"', 'name="scaled", api_version=99'), "hook API 99"),
+        (SCALED.replace('name="scaled"', 'name="scaled", rank="high"'), "rank is an int"),
+        (
+            SCALED.replace('name="scaled"', 'name="scaled", options={"k": opreg.Option("flaot")}'),
+            "did you mean 'float'",
+        ),
         ("", "no opreg_backend"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_broken_plugin_leaves_the_rest_working(install, define, reg, source, words):
     install("scaled", source)

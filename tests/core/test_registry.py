@@ -64,6 +64,10 @@ def test_a_held_op_follows_added_and_removed_implementations(reg, write):
     reg.load(more)
     reg.load(more)
     assert (len(op.impls), op(x), narrowed(x)) == (2, 2, 2)
+    write("more.py", "def four(x): return x + 4")
+    reg.load(write("more.yaml", more.read_text().replace("two", "four") + "\n---\n{op: Op, impls: [{backend: other}]}"))
+    assert (len(op.impls), op(x)) == (3, 4)
+    reg.remove("Op", backend="other")
     reg.remove("Op", backend="pyfunc")
     with pytest.raises(opreg.SelectionError, match="no implementation"):
         op(x)

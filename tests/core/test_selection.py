@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import opreg
-from opreg import layouts
 from support import UNARY, floats
 
 
@@ -98,15 +97,6 @@ def test_a_kernel_gets_its_layout_and_the_caller_the_hosts(reg):
     np.testing.assert_array_equal(op(x, b), x + b[:, None, None])
     assert str(op.select(x, b).inputs[0]) == "float32[2,3,4,5]@NHWC"
     assert "converts y from float32@NHWC to float32" in str(op.select(x, b))
-
-
-@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (2, 3, 4, 5), (0, 2, 1, 3)])
-@pytest.mark.parametrize("format", ["ND", "NHWC", "HWCN"])
-def test_layouts_round_trip(shape, format):
-    x = floats(*shape)
-    stored = layouts.to_device(x, format)
-    assert stored.shape == layouts.device_shape(shape, format, "float32")
-    np.testing.assert_array_equal(layouts.to_host(stored, format, shape), x, strict=True)
 
 
 def test_many_type_variables_are_never_multiplied_out(reg):

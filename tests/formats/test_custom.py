@@ -33,6 +33,12 @@ def test_fixed_values_and_functions(reg):
     assert [y.tolist() for y in op(np.arange(3))] == [3, [0, 2, 4]]
 
 
+def test_scalars_list_shapes_and_attribute_forms(reg):
+    keys = {"func": lambda a, b, k, v: (a * b * k * v[1])[None], "out_shape": lambda a, b: [1] + a[:1]}  # noqa: RUF005
+    op = reg.register_custom("Scale", **ADD | keys, attrs={"k": "float", "v": [1, 2.5]})
+    assert op(np.float32([1, 2]), 2.0, k=2).tolist() == [[10, 20]]
+
+
 def test_rows_limit_the_dtypes(reg):
     op = reg.register_custom("MyAdd", **ADD | {"out_dtype": lambda a, b: a}, dtype_format=[[F32] * 3, [F16] * 3])
     assert op.impls[0].rows == ((("float32", "ND"),) * 3, (F16,) * 3)

@@ -85,6 +85,8 @@ def cast_code(source: str, target: str, operand: str) -> str:
         return f"from_{source}({operand})" if source in NARROW else f"to_{target}({operand})"
     if target == "bool":
         return f"({operand} != 0)"
+    if source == "bool" and target.startswith("float"):
+        return f"one_if_{C_TYPES[target]}({operand})"
     if source.startswith("float") and target in ("int8", "int16", "uint8", "uint16", "uint32"):
         operand = f"({'int64_t' if target == 'uint32' else 'int32_t'}){operand}"  # so that it wraps, as in NumPy
     return f"({C_TYPES[target]}){operand}"

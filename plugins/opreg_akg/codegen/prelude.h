@@ -70,6 +70,10 @@ INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE uint32_t bits_of(float x) { union { float f; uint32_t u; } v = {x}; return v.u; }
 INLINE float float_of(uint32_t x) { union { uint32_t u; float f; } v = {x}; return v.f; }
 
+// gcc does not vectorise a plain conversion of a truth to a float.
+INLINE float one_if_float(int32_t truth) { return float_of(-truth & 0x3f800000); }
+INLINE double one_if_double(int64_t truth) { union { int64_t i; double f; } v = {-truth & 0x3ff0000000000000}; return v.f; }
+
 // Limits go by the bits, where each is one instruction; compilers make several of a choice between floats.
 INLINE float at_most(float x, float positive) {
   int32_t bits = bits_of(x), limit = bits_of(positive);

@@ -1,18 +1,19 @@
-"""Decides which nodes go through memory, and which are written in the same loops."""
+"""Decides which nodes go through memory, and in which order the stages run."""
 
-import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from opreg_akg.ir import graph as ir
 from opreg_akg.ir.graph import LEAVES, Graph, Node
 from opreg_akg.ir.loops import Buffer, Fail, If, MatMul, Program, Stage, load
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, literal
-from opreg_akg.schedule.lower import Cut, Lowered, Piece, Store, Write, lower, walk
+from opreg_akg.schedule.grouping import group_pieces, reach
+from opreg_akg.schedule.lower import Cut, Lowered, Piece, Store, lower
 from opreg_akg.schedule.stages import build_stages
+from opreg_akg.schedule.values import walk
 
 _MAX_DEPTH = 60  # of one fused expression
 _MAX_PIECES = 32  # that a concatenation may cut a consumer into
-_MAX_WRITES = 16  # in one loop
 _OPAQUE = ("matmul", "loops", "result")
 
 
@@ -40,7 +41,6 @@ def _blas_operand(node: Node) -> tuple[Node, tuple[int, ...]]:
 class _Scheduler:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._nodes = graph, list(graph.nodes)
-        self._position = {node: at for at, node in enumerate(self._nodes)}
         self._homes: dict[Node, Buffer] = {}  # the nodes that are in memory
         self._wide: set[Node] = set()
         self._outputs = [
@@ -59,18 +59,19 @@ class _Scheduler:
 
     def program(self) -> Program:
         while True:
-            try:
-                steps = list(self._lower_all())
-                self._store_shared(steps)
-                self._check_overwrites(steps)
+            steps = list(self._lower_all())
+            wanted = [step for step in steps if isinstance(step, Store)]
+            lowered = [step for step in steps if isinstance(step, Lowered)]
+            wanted = wanted or list(self._shared_work(lowered)) or list(self._unsafe_overwrites(lowered))
+            if not wanted:
                 break
-            except Store as store:
-                assert store.node not in (self._wide if store.wide else self._homes), "each turn must make progress"
+            before = len(self._homes) + len(self._wide)
+            for store in wanted:
                 self._store(store.node)
                 self._wide |= {store.node} if store.wide else set()
-        program = Program([], {})
-        program.steps.extend(built for step in steps for built in self._build(step, program.aliases))  # type: ignore[attr-defined]
-        return program
+            assert len(self._homes) + len(self._wide) > before, "each turn must make progress"
+        aliases: dict[Buffer, Buffer] = {}
+        return Program([built for step in steps for built in self._build(step, aliases)], aliases)
 
     def _store(self, node: Node) -> None:
         """In an output's memory if the node is one, unless that memory is an input's too."""
@@ -82,7 +83,7 @@ class _Scheduler:
             )
             self._homes[node] = next(own, None) or Buffer("temporary", node.dtype, node.size)
 
-    def _lower_all(self) -> Iterator[Lowered | Node]:
+    def _lower_all(self) -> Iterator[Lowered | Node | Store]:
         """In the order to run. A level holds what needs only the levels before it."""
         levels: dict[Node, int] = {}  # from which level on a node's value can be had
         for node in self._nodes:
@@ -111,91 +112,57 @@ class _Scheduler:
             )
             yield from (node for node in own if node.op in ("matmul", "loops", "guard"))
 
-    def _lower_level(self, pieces: list[Piece]) -> list[Lowered]:
+    def _lower_level(self, pieces: list[Piece]) -> list[Lowered | Store]:
         while True:
             try:
-                return [lower(group, self._homes.get, wide=self._is_wide(group[0])) for group in self._groups(pieces)]
+                return list(map(self._lower_group, group_pieces(pieces, self._homes, self._is_wide)))
             except Cut as cut:
-                piece, axis = cut.piece, cut.axis
-                siblings = sum(other.buffer is piece.buffer for other in pieces)
-                if cut.concat is not piece.node and siblings + len(cut.at) > _MAX_PIECES:
-                    raise Store(cut.concat) from None
-                at = pieces.index(piece)
-                pieces[at : at + 1] = [
-                    piece._replace(
-                        starts=(*piece.starts[:axis], piece.starts[axis] + start, *piece.starts[axis + 1 :]),
-                        sizes=(*piece.sizes[:axis], stop - start, *piece.sizes[axis + 1 :]),
-                    )
-                    for start, stop in itertools.pairwise([0, *cut.at, piece.sizes[axis]])
-                ]
+                siblings = sum(other.buffer is cut.piece.buffer for other in pieces)
+                if cut.concat is not cut.piece.node and siblings + len(cut.at) > _MAX_PIECES:
+                    return [Store(cut.concat)]
+                at = pieces.index(cut.piece)
+                pieces[at : at + 1] = cut.pieces()
+
+    def _lower_group(self, group: Sequence[Piece]) -> Lowered | Store:
+        try:
+            return lower(group, self._homes.get, wide=self._is_wide(group[0]))
+        except Store as store:
+            return store
 
     def _is_wide(self, piece: Piece) -> bool:
         return piece.node in self._wide and self._homes[piece.node] is piece.buffer
 
-    def _groups(self, pieces: Sequence[Piece]) -> list[list[Piece]]:
-        """Pieces share loops if they have data or work in common, and fit the same loops."""
-        groups: list[tuple[list[Piece], set[Node]]] = []
-        reaches = {piece.node: self._reach(piece.node) for piece in pieces}
-        for piece in sorted(pieces, key=lambda piece: -len(piece.extents)):
-            reach = reaches[piece.node]
-            for members, shared in groups:
-                if len(members) < _MAX_WRITES and self._fits(members[0], piece) and not reach.isdisjoint(shared):
-                    members.append(piece)
-                    shared |= reach
-                    break
-            else:
-                groups.append(([piece], set(reach)))
-        return [members for members, _ in groups]
-
-    def _fits(self, first: Piece, piece: Piece) -> bool:
-        if self._is_wide(first) or self._is_wide(piece):
-            forms = [(self._is_wide(p) and (p.node.args[0].shape, p.node.data[1]), p.extents) for p in (first, piece)]
-            return forms[0] == forms[1]
-        depth = len(piece.extents)
-        return first.extents[:depth] == piece.extents and (depth > 0 or not first.extents)
-
-    def _reach(self, root: Node) -> set[Node]:
-        """The tensors that computing the root touches."""
-        seen, stack = {root}, list(root.args)
-        while stack:
-            if (node := stack.pop()) not in seen:
-                seen.add(node)
-                stack += () if node in self._homes else node.args
-        return {node for node in seen if node.op != "scalar"}
-
-    def _store_shared(self, steps: Sequence[Lowered | Node]) -> None:
+    def _shared_work(self, steps: Sequence[Lowered]) -> Iterator[Store]:
         """Costly work that two stages would each do is done once. Cheap work costs less than memory does."""
         writers: dict[Node, list[set[Buffer]]] = {}
         for step in steps:
-            for node in step.inlined if isinstance(step, Lowered) else ():
-                writers.setdefault(node, []).append({write.buffer for write in step.writes})  # type: ignore[union-attr]
-        for node in sorted(writers, key=self._position.__getitem__, reverse=True):
-            costly = (
-                node.op == "reduce" or node.data in LIBRARY or (node.data in POLYNOMIAL and node.dtype == "float64")
-            )
-            if costly and node not in self._homes and not set.intersection(*writers[node]):
-                raise Store(node)
+            for node in step.inlined:
+                writers.setdefault(node, []).append({write.buffer for write in step.writes})
+        covered: set[Node] = set()  # by a later node that is stored, which may be all that they need
+        for node in reversed(self._nodes):
+            if node not in covered and node in writers and node not in self._homes:
+                is_library = node.data in LIBRARY or (node.data in POLYNOMIAL and node.dtype == "float64")
+                if (is_library or node.op == "reduce") and not set.intersection(*writers[node]):
+                    covered |= reach(node, self._homes)
+                    yield Store(node)
 
-    def _check_overwrites(self, steps: Sequence[Lowered | Node]) -> None:
+    def _unsafe_overwrites(self, steps: Sequence[Lowered]) -> Iterator[Store]:
         """An input may be overwritten directly only where each element is read just before it is written."""
-        for node, buffer in self._outputs:
-            source = (
-                self._graph.inputs[self._graph.overwrites[buffer.data]]
-                if buffer.data in self._graph.overwrites
-                else None
-            )
+        for at, position in self._graph.overwrites.items():
+            (node, buffer), source = self._outputs[at], self._graph.inputs[position]
             if (
                 source in self._homes
                 and buffer not in self._deferred
                 and _reads_overwritten(steps, buffer, self._homes[source])
             ):
-                self._deferred.add(buffer)
+                # A node of its own, since the value may be another input that is overwritten.
                 copy = Node("view", (node,), node.shape, node.dtype, tuple(map(ir.Axis, range(len(node.shape)))))
-                self._outputs[buffer.data] = copy, buffer
-                self._nodes.append(copy)  # a node of its own, since the value may be another overwritten input
-                raise Store(copy)
+                self._deferred.add(buffer)
+                self._outputs[at] = copy, buffer
+                self._nodes.append(copy)
+                yield Store(copy)
 
-    def _build(self, step: Lowered | Node, aliases: dict[Buffer, Buffer]) -> Sequence[Stage | MatMul]:
+    def _build(self, step: Any, aliases: dict[Buffer, Buffer]) -> Sequence[Stage | MatMul]:
         if isinstance(step, Lowered):
             return build_stages(step)
         if step.op == "guard":
@@ -213,20 +180,17 @@ class _Scheduler:
         return step.data.stages  # type: ignore[no-any-return]
 
 
-def _reads_overwritten(steps: Sequence[Lowered | Node], output: Buffer, source: Buffer) -> bool:
+def _reads_overwritten(steps: Sequence[Lowered], output: Buffer, source: Buffer) -> bool:
     """Whether any load from `source` could see what was written to `output`, which is the same memory."""
     written = False
     for step in steps:
-        if isinstance(step, Lowered):
-            writes = [write for write in step.writes if write.buffer is output]
-            values = walk([write.value for write in step.writes])
-            addresses = {value.data[1] for value in values if value.op == "load" and value.data[0] is source}
-            if addresses and (written or (writes and not _same_elements(addresses, writes, step))):
-                return True
-            written |= bool(writes)
+        writes = [write for write in step.writes if write.buffer is output]
+        values = walk([write.value for write in step.writes])
+        read = {value.data[1] for value in values if value.op == "load" and value.data[0] is source}
+        in_step = read <= {write.address for write in writes} and all(
+            write.depth == len(step.loops) for write in writes
+        )
+        if read and (written or (writes and not in_step)):
+            return True
+        written |= bool(writes)
     return False
-
-
-def _same_elements(addresses: set[object], writes: Sequence[Write], step: Lowered) -> bool:
-    innermost = all(write.depth == len(step.loops) for write in writes)
-    return innermost and addresses <= {write.address for write in writes}

@@ -4,14 +4,16 @@ A reduction is computed inside its consumer's loops if that repeats no work, whi
 the outermost of them. Otherwise, and wherever an index is not linear, lowering asks for a node to be stored.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from opreg_akg.ir.graph import Node
 from opreg_akg.ir.loops import Buffer
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, computed, convert, operate
 from opreg_akg.schedule.affine import Affine, Loop, Split, combine, flatten, over, unflatten
+from opreg_akg.schedule.values import Value, walk
 
 SERIAL_SIZE = 1 << 15  # up to this, a whole tensor's reduction is done inside its consumer, on one thread
 _MAX_INDICES = 4  # a node that is needed at more places than this is stored instead
@@ -19,48 +21,6 @@ _COSTLY = LIBRARY | POLYNOMIAL | {"sqrt", "divide"}
 
 Index = tuple[Affine, ...]
 Loops = tuple[Loop, ...]
-
-
-class Value:
-    """A scalar that depends on the loops in `free`. Equal ones are one object.
-
-    Besides the scalar operators: `load` (data: buffer, address), `index` (data: an Affine), `param` (data: the
-    scalar node), `bounded` (a gather's index) and `reduce` (data: operator, its own loops).
-    """
-
-    __slots__ = ("args", "data", "dtype", "free", "op")
-
-    def __init__(self, op: str, dtype: str, args: tuple["Value", ...], data: Any) -> None:
-        self.op, self.dtype, self.args, self.data = op, dtype, args, data
-        self.free: frozenset[Loop] = frozenset().union(*(arg.free for arg in args))
-        if self.affine:
-            self.free |= {term for term, _ in self.affine.terms if isinstance(term, Loop)}
-        elif op == "reduce":
-            self.free -= set(data[1])
-
-    @property
-    def affine(self) -> Affine | None:
-        return self.data[1] if self.op == "load" else self.data if self.op == "index" else None
-
-    @property
-    def extent(self) -> int:
-        """Of a `bounded`."""
-        return int(self.data)
-
-
-def walk(roots: Sequence[Value], stop: Callable[[Value], bool] = lambda _: False) -> list[Value]:
-    """The values under the roots, each after its arguments. It does not look under those that `stop` accepts."""
-    done: dict[Value, None] = {}
-
-    def visit(value: Value) -> None:
-        if value not in done:
-            for arg in () if stop(value) else value.args:
-                visit(arg)
-            done[value] = None
-
-    for root in roots:
-        visit(root)
-    return list(done)
 
 
 class Piece(NamedTuple):
@@ -102,6 +62,12 @@ class Cut(Exception):
 
     def __init__(self, concat: Node, piece: Piece, axis: int, at: Sequence[int]) -> None:
         self.concat, self.piece, self.axis, self.at = concat, piece, axis, at
+
+    def pieces(self) -> Iterator[Piece]:
+        starts, sizes = list(self.piece.starts), list(self.piece.sizes)
+        for start, stop in itertools.pairwise([0, *self.at, sizes[self.axis]]):
+            starts[self.axis], sizes[self.axis] = self.piece.starts[self.axis] + start, stop - start
+            yield self.piece._replace(starts=tuple(starts), sizes=tuple(sizes))
 
 
 def lower(pieces: Sequence[Piece], buffer_of: Callable[[Node], Buffer | None], *, wide: bool) -> Lowered:

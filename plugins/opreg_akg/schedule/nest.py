@@ -8,7 +8,8 @@ from opreg_akg.ir.loops import Assign, Buffer, For, Let, Statement, load
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, Expr, literal, param, variable
 from opreg_akg.schedule.affine import Affine, Loop
 from opreg_akg.schedule.lanes import Accumulator, lane_loop
-from opreg_akg.schedule.lower import Lowered, Value, Write, walk
+from opreg_akg.schedule.lower import Lowered, Write
+from opreg_akg.schedule.values import Value, walk
 
 Scope = dict[Loop | Value, Expr]  # the loops that are open, and the values that are at hand
 Inner = Callable[[Scope], list[Statement]]
@@ -90,9 +91,7 @@ class Nest:
         statements = self.compute([write.value for write in writes], scope)
         if remaining:
             loop = remaining[0]
-            simd = len(remaining) == 1 and all(
-                value in scope for value in walk([w.value for w in writes], scope.__contains__) if value.op == "reduce"
-            )
+            simd = all(map(self.is_tiny, remaining[1:])) and not _has_passes([write.value for write in writes], scope)
             statements.append(
                 self.loop(loop, scope, lambda inner: self.body(inner, ranges), ranges.get(loop), simd=simd)
             )
@@ -190,7 +189,7 @@ class Nest:
             if loops:
                 return [*statements, self.loop(loops[0], scope, lambda inner: level(inner, loops[1:], None), span)]
             start, stop = span or (literal(0), self.bound(last))
-            nested = any(value.op == "reduce" and value not in scope for value in walk(bodies, scope.__contains__))
+            nested = _has_passes(bodies, scope)
             return statements + lane_loop(totals, start, stop, lambda at: element(scope, at), simd=not nested)
 
         statements: list[Statement] = [total.declare() for total in totals]
@@ -200,6 +199,11 @@ class Nest:
             scope[reduction] = name
         scope.update({value: Expr("kept", value.dtype, data=(row, last)) for value, row in rows.items()})
         return statements
+
+
+def _has_passes(roots: Sequence[Value], scope: Scope) -> bool:
+    """Whether a reduction is still to be computed under the roots."""
+    return any(value.op == "reduce" and value not in scope for value in walk(roots, scope.__contains__))
 
 
 def _cost(value: Value) -> int:

@@ -34,7 +34,7 @@ def _rows(nest: Nest) -> Stage:
         for value in (*nest.reductions, *(write.value for write in nest.writes))
         if loops[1:] and loops[1] not in value.free
     ]
-    if len(loops) < 3 or per_first:
+    if len(loops) - nest.is_tiny(loops[-1]) < 3 or per_first:
         return Stage(nest.body(scope, {first: (FIRST, LAST)}), nest.extent(first), nest.work())
     # The first loop alone, often a batch, may have fewer turns than there are threads.
     counts = [nest.extent(loop) for loop in loops[:2]]

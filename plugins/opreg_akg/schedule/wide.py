@@ -7,9 +7,10 @@ from opreg_akg.ir.loops import Assign, Buffer, For, Let, Stage, Statement, load
 from opreg_akg.ir.scalar import Expr, convert, least, literal, param, variable
 from opreg_akg.schedule.affine import Affine, Loop, over
 from opreg_akg.schedule.lanes import accumulate, identity
-from opreg_akg.schedule.lower import Value, column_loop
+from opreg_akg.schedule.lower import column_loop
 from opreg_akg.schedule.nest import Nest, Scope
 from opreg_akg.schedule.tasks import ceil_div, task_loop
+from opreg_akg.schedule.values import Value
 
 _COLUMNS = 2048  # that a column reduction accumulates at a time; they stay in the first-level cache
 _CHUNK_WORK = 1 << 17  # the least scalar operations in a partial reduction

@@ -91,7 +91,7 @@ def _results(request: opreg.Request, returned: Any, inputs: Sequence[Any]) -> li
 
 def check_outputs(request: opreg.Request, made: Sequence[opreg.TensorSpec]) -> None:
     for port, ruled, spec in zip(request.output_ports, request.outputs, made, strict=True):
-        stored = opreg.TensorSpec(ruled.dtype, opreg.layouts.device_shape(ruled.shape, ruled.format, ruled.dtype))
+        stored = opreg.TensorSpec(ruled.dtype, ruled.device_shape)
         if spec.dtype != stored.dtype or not stored.admits(spec.shape or ()):
             raise opreg.KernelError(f"the rule makes {port.name} {stored}, but the function gives {spec}")
 

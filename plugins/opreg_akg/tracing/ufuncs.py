@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ ON_BOOLS = {
     "bitwise_xor": "logical_xor",
     "invert": "logical_not",
 }
-_MAX_UNROLLED_POWER = 8
+_MAX_WHOLE_POWER = 32  # that is done by multiplying
 
 
 def apply(operator: str, *args: Node | float) -> Node:
@@ -134,21 +134,27 @@ def call_ufunc(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> N
 
 
 def _power(base: Node, exponent: Node, written: Any) -> Node:
-    if not isinstance(written, Traced) and exponent.op == "scalar":
-        value = exponent.data
-        if is_float(base.dtype) and value in (0.5, -0.5, -1, -2):
-            root = apply("sqrt", base) if abs(value) == 0.5 else reduce(_multiply, [base] * int(-value))
-            return root if value > 0 else apply("divide", 1.0, root)
-        if value in range(1, _MAX_UNROLLED_POWER + 1):
-            return reduce(_multiply, [base] * int(value))
+    value = exponent.data if exponent.op == "scalar" and not isinstance(written, Traced) else math.nan
+    if value in (1, 2, 3, 4) or (not is_float(base.dtype) and value in range(1, _MAX_WHOLE_POWER + 1)):
+        return _whole_power(base, int(value))
+    if is_float(base.dtype) and value in (0.5, -0.5, -1):
+        root = base if value == -1 else apply("sqrt", base)
+        return root if value > 0 else apply("divide", 1.0, root)
+    if base.dtype == "float32" and value and value in range(-_MAX_WHOLE_POWER, _MAX_WHOLE_POWER + 1):
+        wide = _whole_power(ir.cast(base, "float64"), abs(int(value)))  # so that the roundings do not add up
+        return ir.cast(wide if value > 0 else apply("divide", 1.0, wide), "float32")
     if not is_float(base.dtype):
         failed = ir.guard(apply("less", exponent, 0), "integers to negative integer powers are not allowed")
         exponent = where(failed, 0, exponent)
     return apply("power", base, exponent)
 
 
-def _multiply(a: Node, b: Node) -> Node:
-    return apply("multiply", a, b)
+def _whole_power(base: Node, exponent: int) -> Node:
+    if exponent == 1:
+        return base
+    half = _whole_power(base, exponent // 2)
+    square = apply("multiply", half, half)
+    return apply("multiply", square, base) if exponent % 2 else square
 
 
 def matmul(a: Node, b: Node) -> Node:

@@ -158,7 +158,7 @@ def _cast(array: Array, dtype: str) -> Array:
 
 
 def _to_kernel(array: Array | None, spec: TensorSpec) -> Array | None:
-    return None if array is None else layouts.to_device(_cast(array, spec.dtype), spec.format)
+    return None if array is None else layouts.to_device(_cast(array, spec.dtype), spec.format, **spec.layout_options)
 
 
 def _copy_back(callers: Array, array: Array, stored: TensorSpec) -> None:
@@ -166,6 +166,6 @@ def _copy_back(callers: Array, array: Array, stored: TensorSpec) -> None:
 
 
 def _from_kernel(array: Array, stored: TensorSpec, wanted: TensorSpec) -> Array:
-    if not same_layout(stored.format, wanted.format):
-        array = layouts.to_host(array, stored.format, wanted.shape or ())
+    if not same_layout(stored.format, wanted.format, wanted.shape):
+        array = layouts.to_host(array, stored.format, wanted.shape or (), **stored.layout_options)
     return _cast(array, wanted.dtype)

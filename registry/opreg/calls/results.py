@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from opreg import layouts
 from opreg.calls.arrays import is_masked, native
 from opreg.errors import KernelError, brief, plural
 from opreg.model.arrays import Array, name_of
@@ -23,12 +22,7 @@ class ResultChecker:
         self._names = [port.name for port in request.output_ports]
         self._overwritten = request.overwritten
         self._wanted = wanted
-        self._stored = [
-            spec
-            if spec.format == "ND"
-            else trusted_spec(spec.dtype, layouts.device_shape(spec.shape, spec.format, spec.dtype), spec.format)
-            for spec in request.outputs
-        ]
+        self._stored = [trusted_spec(spec.dtype, spec.device_shape, spec.format) for spec in request.outputs]
 
     def __call__(self, box: list[Any], inputs: Sequence[Any]) -> list[Array]:
         """`box` holds the result, and the caller must keep no other reference to it."""

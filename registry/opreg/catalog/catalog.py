@@ -10,7 +10,7 @@ from opreg.catalog.entry import Entry, compose
 from opreg.catalog.names import Names
 from opreg.catalog.summary import Summary, summarize
 from opreg.errors import DefinitionError, Mistake, UnknownOpError
-from opreg.model.definition import OpDef
+from opreg.model.definition import Impl, OpDef
 from opreg.reading.nodes import Mistakes
 from opreg.reading.ops import Definition, Extension, Records, read_impls
 
@@ -67,6 +67,7 @@ class Catalog:
     ) -> Iterator[list[str]]:
         """Adds the documents for the length of the block; with `keep`, for good unless the block raises."""
         undo: dict[str, Entry | Stored | None] = {}
+        self._fresh: set[int] = set()  # the implementations that this change's extensions have added
 
         def put(entry: Entry | Stored | None) -> None:
             if entry:
@@ -141,13 +142,20 @@ class Catalog:
         except UnknownOpError as error:
             mistakes.append(Mistake(extension.location, f"with no `outputs` this adds to an existing op, but {error}"))
             return None
-        impls = list(old.impls)
+        # What an earlier load of the same file added gives way to what it says now.
+        own = old.defined.impls if old.defined else ()
+        impls = [impl for impl in old.impls if impl in own or not self._is_superseded(impl, extension)]
         for impl in read_impls(extension.impls, old.op.signature, extension.folder):
             if impl in impls:
                 impls[impls.index(impl)] = impl
             else:
                 impls.append(impl)
+            self._fresh.add(id(impl))
         return compose(old.defined, old.records, impls, old)
+
+    def _is_superseded(self, impl: Impl, extension: Extension) -> bool:
+        in_a_file = extension.location.column != 0  # and not given in Python
+        return in_a_file and impl.location.file == extension.location.file and id(impl) not in self._fresh
 
     def _put(self, qualified: str, entry: Entry | Stored | None) -> None:
         self.changed[qualified] = None

@@ -39,10 +39,12 @@ def op(_registry: Registry, name: str, out: Path) -> Report:
 @click.argument("name")
 @_OUT
 @reporting(loads=False)
-def plugin(_registry: Registry, name: str, out: Path) -> Report:
+def plugin(registry: Registry, name: str, out: Path) -> Report:
     """Write a package, opreg-NAME, that adds the backend NAME."""
     _check_name(name, r"[A-Za-z]([A-Za-z0-9_-]*[A-Za-z0-9])?")
     name = re.sub("^opreg[-_]", "", name.lower())
+    if any(plugin.name == name and plugin.kind == "backends" for plugin in registry.plugins()):
+        raise ArgumentError(f"a backend {name!r} is installed already, and two of one name disable each other")
     folder = (out / f"opreg-{name}").absolute()
     files = _write("plugin", folder, name=name, stem=f"opreg_{name.replace('-', '_')}")
     example = shlex.quote(str(folder / "example.yaml"))

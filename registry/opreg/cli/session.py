@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import click
@@ -67,6 +67,8 @@ def reporting(*, loads: bool = True) -> Callable[[Callable[..., Report]], Callab
             registry = Registry(index=True)
             with ExitStack() as stack:
                 timed = stack.enter_context(registry.timed()) if _given(context, "timings") else None
+                if _given(context, "as_json"):  # what a kernel prints is not part of the answer
+                    stack.enter_context(redirect_stdout(sys.stderr))
                 try:
                     if loads and (paths := definition_paths(context)):
                         load(registry, paths, counts_others=context.command.name == "list")

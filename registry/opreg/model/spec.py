@@ -2,12 +2,13 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from attrs import frozen
+from attrs import field, fields, frozen
 
+import opreg
 from opreg.errors import ArgumentError, brief
 from opreg.model.dtypes import DTYPES, dtype_name
 from opreg.model.formats import ND, format_name
@@ -15,6 +16,7 @@ from opreg.shapes import logic
 from opreg.shapes.dims import UNKNOWN, Dim, Shape, Size, is_known, show
 from opreg.shapes.syntax import parse_size, parse_type
 
+_NO_OPTIONS: Mapping[str, Any] = {}
 _set = object.__setattr__
 
 
@@ -28,18 +30,20 @@ class TensorSpec:
     dtype: str
     shape: Shape | None
     format: str
+    layout_options: Mapping[str, Any] = field(eq=False)  # such as `groups`; selection sets them from the op
 
     def __init__(self, dtype: Any, shape: Iterable[Size] | None, format: str = ND) -> None:
         try:
             _set(self, "dtype", dtype_name(dtype))
             _set(self, "shape", None if shape is None else as_shape(shape))
             _set(self, "format", format_name(format))
+            _set(self, "layout_options", _NO_OPTIONS)
         except ValueError as error:
             raise ArgumentError(str(error)) from None
 
     @staticmethod
     def parse(text: str) -> "TensorSpec":
-        return _parse(text)
+        return _parse(str(text))
 
     @staticmethod
     def of(value: Any) -> "TensorSpec":
@@ -56,6 +60,13 @@ class TensorSpec:
     def is_static(self) -> bool:
         """Whether every size is a number."""
         return self.shape is not None and all(map(is_known, self.shape))
+
+    @property
+    def device_shape(self) -> Shape | None:
+        """The shape that the tensor is stored in."""
+        if self.format == ND:
+            return self.shape
+        return opreg.layouts.device_shape(self.shape, self.format, self.dtype, **self.layout_options)
 
     @property
     def nbytes(self) -> int | None:
@@ -77,15 +88,18 @@ class TensorSpec:
         return f"TensorSpec.parse({str(self)!r})"
 
 
-_set_dtype, _set_shape, _set_format = (vars(TensorSpec)[name].__set__ for name in ("dtype", "shape", "format"))
+_set_dtype, _set_shape, _set_format, _set_options = (vars(TensorSpec)[own.name].__set__ for own in fields(TensorSpec))
 
 
-def trusted_spec(dtype: str, shape: Shape | None, format: str = ND) -> TensorSpec:
+def trusted_spec(
+    dtype: str, shape: Shape | None, format: str = ND, options: Mapping[str, Any] = _NO_OPTIONS
+) -> TensorSpec:
     """A spec from parts that are already checked; the constructor's checks would double the time of `infer`."""
     spec = object.__new__(TensorSpec)
     _set_dtype(spec, dtype)
     _set_shape(spec, shape)
     _set_format(spec, format)
+    _set_options(spec, options)
     return spec
 
 

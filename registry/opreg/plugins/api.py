@@ -14,7 +14,7 @@ API_VERSION = 1
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    return tuple(name.lower() for name in ([names] if isinstance(names, str) else names))
 
 
 @frozen

@@ -1,13 +1,14 @@
 """Finds a plugin's hooks, and checks what it says of itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pluggy
 
-from opreg.errors import PluginError, brief
+from opreg.errors import PluginError, brief, suggest
+from opreg.model.values import VALUE_TYPES
 from opreg.plugins import hooks
-from opreg.plugins.api import API_VERSION, Backend, Pack
+from opreg.plugins.api import API_VERSION, Backend, Option, Pack
 
 
 def inspect_plugin(plugin: object, kind: str, name: str) -> tuple[dict[str, Callable[..., Any]], Any]:
@@ -44,4 +45,13 @@ def _checked_backend(backend: Backend, name: str) -> Backend:
         raise PluginError(f"it is written for hook API {backend.api_version}, and this opreg has {API_VERSION}")
     if backend.name.lower() != name:
         raise PluginError(f"its entry point is named {name!r}, but the backend {backend.name!r}")
+    if not isinstance(backend.rank, int) or not isinstance(backend.options, Mapping | None):
+        raise PluginError("a Backend's rank is an int, and its options are a mapping of names to opreg.Option")
+    for key, option in (backend.options or {}).items():
+        if not isinstance(option, Option):
+            raise PluginError(f"its option {key!r} must be an opreg.Option, not {brief(option)}")
+        if option.type not in (types := [*VALUE_TYPES, "function"]):
+            raise PluginError(
+                f"its option {key!r} has the unknown type {brief(option.type)}{suggest(option.type, types)}"
+            )
     return backend

@@ -7,13 +7,16 @@ from attrs import frozen
 
 from opreg import layouts
 from opreg.errors import ArgumentError
-from opreg.model.definition import OPEN, Cell, OpDef, RowPattern
+from opreg.model.definition import OPEN, Cell, OpDef, Port, RowPattern
 from opreg.model.dtypes import Cast, cast_between, cast_cost, nearest_dtype
 from opreg.model.formats import ND, same_layout
 from opreg.model.spec import TensorSpec, trusted_spec
 from opreg.reading.rows import is_open
+from opreg.shapes.dims import Shape
 from opreg.stages.arguments import Arguments
 from opreg.stages.infer import Output
+
+_LAYOUT_ATTRS = {"group": "groups", "groups": "groups", "input_size": "input_size", "hidden_size": "hidden_size"}
 
 
 @frozen
@@ -93,21 +96,33 @@ def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Seque
     inputs: list[TensorSpec | None] = []
     for port, spec in zip(arguments.ports, arguments.inputs, strict=True):
         dtype, format = input_cells[port.name]
-        inputs.append(spec and trusted_spec(dtype, spec.shape, format))
-        if spec and (spec.dtype != dtype or not same_layout(spec.format, format)):
-            conversions.append(Conversion(port.name, spec, trusted_spec(dtype, spec.shape, format)))
+        inputs.append(stored := spec and _stored(spec.shape, input_cells[port.name], port, arguments))
+        if spec and stored and (spec.dtype != dtype or not same_layout(spec.format, format, spec.shape)):
+            conversions.append(Conversion(port.name, spec, stored))
             cast = max(cast, cast_between(spec.dtype, dtype))
     made = []
     for output in outputs:
         dtype, format = output_cells[output.port.name]
-        stored, wanted = output.spec(dtype, format), output.spec(output.dtype or dtype)
-        assert stored and wanted
-        made.append(stored)
-        if wanted.dtype != dtype or not same_layout(ND, format):
+        wanted = output.spec(output.dtype or dtype)
+        assert wanted
+        made.append(stored := _stored(wanted.shape, output_cells[output.port.name], output.port, arguments))
+        if wanted.dtype != dtype or not same_layout(ND, format, wanted.shape):
             conversions.append(Conversion(output.port.name, stored, wanted))
             cast = max(cast, _output_cast(dtype, wanted.dtype))
     problem = next(filter(None, map(_layout_problem, conversions)), None)
     return Fit(row, tuple(inputs), tuple(made), tuple(conversions), cast, problem)
+
+
+def _stored(shape: Shape | None, cell: Cell, port: Port, arguments: Arguments) -> TensorSpec:
+    """The tensor in a row's dtype and format. A layout's options are the op's attributes of the same name."""
+    if cell.format == ND:
+        return trusted_spec(cell.dtype, shape)
+    options = {
+        option: arguments.attrs[name]
+        for name, option in _LAYOUT_ATTRS.items()
+        if type(arguments.attrs.get(name)) is int
+    }
+    return trusted_spec(cell.dtype, shape, cell.format, options | {"reshape_type": port.facts.get("reshape_type")})
 
 
 def _output_cast(computed: str, wanted: str) -> Cast:
@@ -117,12 +132,12 @@ def _output_cast(computed: str, wanted: str) -> Cast:
 
 
 def _layout_problem(step: Conversion) -> str | None:
-    if same_layout(step.source.format, step.target.format):
+    if same_layout(step.source.format, step.target.format, step.source.shape):
         return None
     try:
         for spec in (step.source, step.target):
-            layouts.device_shape(spec.shape, spec.format, spec.dtype)
+            layouts.check_convertible(spec.shape, spec.format, spec.dtype, **spec.layout_options)
     except ArgumentError as error:
         tensor = f"{step.port} ({step.source.dtype})"
-        return f"cannot convert {tensor} from {step.source.format} to {step.target.format}: {error}"
+        return f"cannot convert {tensor} from {step.source.format} to {step.target.format}; {error}"
     return None

@@ -29,9 +29,9 @@ class Output(NamedTuple):
     def is_settled(self) -> bool:
         return self.dtype is not None and self.shape is not None
 
-    def spec(self, dtype: str | None = None, format: str = "ND") -> TensorSpec | None:
+    def spec(self, dtype: str | None = None) -> TensorSpec | None:
         dtype = dtype or self.dtype
-        return trusted_spec(dtype, None if self.shape is ANY_SHAPE else self.shape, format) if dtype else None
+        return trusted_spec(dtype, None if self.shape is ANY_SHAPE else self.shape) if dtype else None
 
 
 class Inference:

@@ -1,0 +1,100 @@
+"""Converts shapes and arrays between the host's layout and those that kernels ask for.
+
+Each function takes the options `groups`, `reshape_type`, `input_size` and `hidden_size`, and raises ArgumentError if
+the format cannot hold the tensor.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from opreg.errors import ArgumentError, blame, brief, suggest
+from opreg.layouts.blocking import Blocking
+from opreg.layouts.known import LAYOUTS, Tensor
+from opreg.model.dtypes import dtype_name
+from opreg.model.formats import format_name, plugin_formats
+from opreg.model.spec import as_shape
+from opreg.shapes.dims import Shape, is_known, show
+
+if TYPE_CHECKING:
+    from opreg.model.arrays import Array
+
+__all__ = ["Blocking", "Tensor", "check_convertible", "device_shape", "to_device", "to_host"]
+
+_UNKNOWN_RANK = (-2,)  # as MindSpore and CANN write it
+
+
+def device_shape(shape: Any, format: str, dtype: Any = None, **options: Any) -> Shape | None:
+    """The shape that a tensor is stored in. An unknown size is -1, and an unknown rank None."""
+    if isinstance(shape, Sequence) and tuple(shape) == _UNKNOWN_RANK:
+        return device_shape(None, format, dtype, **options) or _UNKNOWN_RANK
+    with _naming(format):
+        tensor, steps = _describe(shape, format, dtype, options)
+        return steps if not isinstance(steps, list) else steps[-1].shape if steps else tensor.shape
+
+
+def check_convertible(shape: Any, format: str, dtype: Any = None, **options: Any) -> None:
+    """Raises what `to_device` would, with no array."""
+    with _naming(format):
+        for step in _steps(shape, format, dtype, options):
+            if all(map(is_known, step.source_shape)):
+                step.check()
+
+
+def to_device(array: Any, format: str, **options: Any) -> "Array":
+    """A host array as the format stores it, with zeros wherever no element goes."""
+    import numpy as np
+
+    with _naming(format):
+        stored = np.asarray(array)
+        for step in _steps(stored.shape, format, stored.dtype, options):
+            stored = step.pack(stored)
+        return stored
+
+
+def to_host(stored: Any, format: str, shape: Any, **options: Any) -> "Array":
+    """The host array of this shape that `stored` holds."""
+    import numpy as np
+
+    array = np.asarray(stored)
+    expected = device_shape(shape, format, array.dtype, **options)
+    with _naming(format):
+        if array.shape != expected:
+            raise ArgumentError(f"{show(tuple(shape or ()))} is stored as {show(expected)}, not {show(array.shape)}")
+        for step in reversed(_steps(shape, format, array.dtype, options)):
+            array = step.unpack(array)
+        return array.reshape(shape)
+
+
+@contextmanager
+def _naming(format: str) -> Iterator[None]:
+    try:
+        yield
+    except (ArgumentError, ValueError) as error:
+        raise ArgumentError(f"{format}: {error}") from None
+
+
+def _steps(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -> list[Blocking]:
+    _, steps = _describe(shape, format, dtype, options)
+    if isinstance(steps, tuple):
+        raise ArgumentError("only its shape is known, not the order of its elements")
+    return steps or []
+
+
+def _describe(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -> tuple[Tensor, Any]:
+    for name, value in options.items():
+        if name not in Tensor._field_defaults:
+            raise ArgumentError(f"there is no option {name!r}{suggest(name, Tensor._field_defaults)}")
+        if not (isinstance(value, str | None) if name == "reshape_type" else hasattr(value, "__index__") and value > 0):
+            raise ArgumentError(f"{name} cannot be {brief(value)}")
+    given = {name: value for name, value in options.items() if value}
+    tensor = Tensor(None if shape is None else as_shape(shape), None if dtype is None else dtype_name(dtype), **given)
+    name = format_name(format)
+    if name in LAYOUTS:
+        return tensor, LAYOUTS[name](tensor)
+    try:
+        return tensor, plugin_formats()[name].load()(tensor)
+    except ArgumentError:
+        raise
+    except Exception as error:
+        raise blame(error, name, None, "layout") from error

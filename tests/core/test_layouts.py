@@ -1,0 +1,174 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import opreg
+from opreg.layouts import device_shape, to_device, to_host
+from opreg.model.formats import plugin_formats
+from support import AWKWARD, corpus, floats
+
+
+def vectors(kind):
+    return [
+        vector for vector in json.loads(corpus("layout_vectors.json").read_bytes())[kind] if vector["matches_mindspore"]
+    ]
+
+
+def as_array(data, dtype):
+    bits = {"float16": "uint16", "int8": "uint8"}.get(dtype, dtype)
+    return np.array(data, bits).view(dtype)
+
+
+def test_the_published_vectors():
+    for vector in vectors("vectors"):
+        format, dtype, shape, own = (vector[key] for key in ("format", "dtype", "host_shape", "host_format"))
+        reordered = own in ("NHWC", "HWCN", "NDHWC", "DHWCN") and format != "FRACTAL_NZ" and len(shape) == len(own)
+        order = [own.index(axis) for axis in "NCDHW" if axis in own] if reordered else range(len(shape))
+        host_shape = [shape[at] for at in order]
+        assert list(device_shape(host_shape, format, dtype, **vector["params"])) == vector["device_shape"], vector["id"]
+        if "host_data" in vector:
+            host = as_array(vector["host_data"], dtype).reshape(shape).transpose(order)
+            stored = as_array(vector["device_data"], dtype).reshape(vector["device_shape"])
+            assert_array_equal(to_device(host, format, **vector["params"]), stored, vector["id"], strict=True)
+            assert_array_equal(to_host(stored, format, host_shape, **vector["params"]), host, vector["id"], strict=True)
+
+
+def test_the_published_paddings():
+    for vector in vectors("padding_vectors"):
+        padded = device_shape(vector["host_shape"], vector["format"], "float16", reshape_type=vector["reshape_type"])
+        assert padded == device_shape(vector["padded_shape"], vector["format"], "float16"), vector["id"]
+
+
+# Where the element (n, c, d, h, w) goes, with C0 = k; written from the formulas, not from the patterns.
+PLACES = {
+    "NHWC": lambda n, c, d, h, w, s, k: (n, h, w, c),
+    "HWCN": lambda n, c, d, h, w, s, k: (h, w, c, n),
+    "ChannelLast": lambda n, c, d, h, w, s, k: (n, h, w, c),
+    "NC1HWC0": lambda n, c, d, h, w, s, k: (n, c // k, h, w, c % k),
+    "NC1HWC0_C04": lambda n, c, d, h, w, s, k: (n, c // 4, h, w, c % 4),
+    "C1HWNCoC0": lambda n, c, d, h, w, s, k: (c // k, h, w, n, c % k, c % k),
+    "FRACTAL_Z": lambda n, c, d, h, w, s, k: ((c // k * s[3] + h) * s[4] + w, n // 16, n % 16, c % k),
+    "FRACTAL_Z_C04": lambda n, c, d, h, w, s, k: ((at := (h * s[4] + w) * 4 + c) // 16, n // 16, n % 16, at % 16),
+    "FRACTAL_NZ": lambda n, c, d, h, w, s, k: (n, c, w // k, h // 16, h % 16, w % k),
+    "NDC1HWC0": lambda n, c, d, h, w, s, k: (n, d, c // k, h, w, c % k),
+    "NDHWC": lambda n, c, d, h, w, s, k: (n, d, h, w, c),
+    "FRACTAL_Z_3D": lambda n, c, d, h, w, s, k: (
+        ((d * -(-s[1] // k) + c // k) * s[3] + h) * s[4] + w,
+        n // 16,
+        n % 16,
+        c % k,
+    ),
+}
+_SIZES = st.sampled_from([0, 1, 2, 3, 16, 17, 33])
+
+
+@given(
+    st.sampled_from(list(PLACES)),
+    st.sampled_from(["int8", "float16", "float32", "complex128"]),
+    _SIZES,
+    _SIZES,
+    _SIZES,
+    _SIZES,
+)
+def test_every_element_goes_to_its_place_and_back(format, dtype, n, c, h, w):
+    is_3d = "D" in format
+    sizes = (n, c % 5 if format == "FRACTAL_Z_C04" else c, 2 if is_3d else 1, h, w % 20)
+    full = np.random.default_rng(0).integers(1, 100, sizes).astype(dtype)
+    host = full if is_3d else full[:, :, 0]
+    expected = np.zeros(device_shape(host.shape, format, dtype), dtype)
+    expected[PLACES[format](*np.indices(sizes), sizes, 32 if dtype == "int8" else 16)] = full
+    assert_array_equal(to_device(host, format), expected, strict=True)
+    assert_array_equal(to_host(expected, format, host.shape), host, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "shared"), [((64, 4, 3, 3), 16, 4), ((15, 5, 1, 2), 5, 5), ((42, 8, 2, 1), 21, 8)]
+)
+def test_fractal_z_with_groups(shape, groups, shared):
+    host, (n, c, h, w) = floats(*shape), np.indices(shape)
+    per_group = shape[0] // groups
+    group = n // per_group
+    column, row, blocks = (
+        group % shared * shape[1] + c,
+        group % shared * per_group + n % per_group,
+        -(-shared * shape[1] // 16),
+    )
+    expected = np.zeros(device_shape(shape, "FRACTAL_Z", "float32", groups=groups), "float32")
+    expected[
+        ((group // shared * blocks + column // 16) * shape[2] + h) * shape[3] + w, row // 16, row % 16, column % 16
+    ] = host
+    assert_array_equal(to_device(host, "FRACTAL_Z", groups=groups), expected)
+    assert_array_equal(to_host(expected, "FRACTAL_Z", shape, groups=groups), host)
+
+
+@pytest.mark.parametrize("layout", AWKWARD.values(), ids=AWKWARD)
+@pytest.mark.parametrize("format", ["FRACTAL_NZ", "NC1HWC0", "C1HWNCoC0"])
+def test_awkward_arrays(layout, format):
+    host = floats(17, 33)
+    stored = to_device(layout(host), format, reshape_type="CN")
+    assert_array_equal(stored, to_device(host if format == "FRACTAL_NZ" else host.T[:, :, None, None], format))
+    assert_array_equal(to_host(AWKWARD["read-only"](stored), format, host.shape, reshape_type="CN"), host)
+
+
+@pytest.mark.parametrize(
+    ("shape", "format", "options", "expected"),
+    [
+        ((20, -1, 3, 5), "NC1HWC0", {}, (20, -1, 3, 5, 16)),
+        ((20, -1, 3, 5), "FRACTAL_Z", {}, (-1, 2, 16, 16)),
+        ((-1, 4, 3, 3), "FRACTAL_Z", {"groups": 16}, (-1, -1, 16, 16)),
+        ((64, 4, -1, 3), "FRACTAL_Z", {"groups": 16}, (-1, 1, 16, 16)),
+        (("n", 40), "FRACTAL_NZ", {}, (3, "(n + 15) // 16", 16, 16)),
+        (None, "NC1HWC0", {}, (-1, -1, -1, -1, 16)),
+        (None, "FRACTAL_NZ", {}, None),
+        ((48,), "FRACTAL_NZ", {}, (48,)),
+        ((40,), "FRACTAL_NZ", {}, (3, 1, 16, 16)),
+        ((2, 3), "NCDHW", {}, (1, 2, 3, 1, 1)),
+        ((48, -1), "FRACTAL_ZN_LSTM", {}, (-1, -1, 16, 16)),
+        ((-1, 60), "FRACTAL_ZN_RNN", {"hidden_size": 30}, (-1, 4, 16, 16)),
+    ],
+)
+def test_shapes(shape, format, options, expected):
+    assert device_shape(shape, format, "float16", **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "format", "options", "words"),
+    [
+        ((1, 2, 3, 4, 5), "NC1HWC0", {}, "NC1HWC0: it holds at most 4"),
+        ((1, 5, 1, 1), "FRACTAL_Z_C04", {}, "at most 4 along C"),
+        ((10, 1, 1, 1), "FRACTAL_Z", {"groups": 3}, "do not divide"),
+        ((2, 2), "NC1HWC0", {"reshape_type": "NX"}, "different letters"),
+        ((2, 2), "NC1HWC0", {"group": 2}, "did you mean 'groups'"),
+        ((16, 16), "FRACTAL_ZN_RNN", {}, "only its shape is known"),
+        ((17, 16), "FRACTAL_ZN_RNN", {}, "not the input_size"),
+    ],
+)
+def test_refusals(shape, format, options, words):
+    with pytest.raises(opreg.ArgumentError, match=words):
+        to_device(np.zeros(shape), format, **options)
+
+
+def test_a_call_converts_with_the_ops_groups_and_lists_it(reg):
+    seen = []
+    keys = {"inputs": {"x": "float32[*S]"}, "attrs": {"groups": "int"}, "outputs": {"y": "float32[*S]"}}
+    rows = [{"x": "FRACTAL_Z", "y": "FRACTAL_Z"}]
+    op = reg.op("Op", **keys, backend="pyfunc", formats=rows)(lambda x, groups: seen.append(x.shape) or -x)
+    assert_array_equal(op(floats(64, 4, 3, 3), groups=16), -floats(64, 4, 3, 3))
+    choice = op.select("float32[64,4,3,3]", groups=16)
+    assert seen == [choice.inputs[0].device_shape] == [(36, 1, 16, 16)]
+    assert "converts x from float32 to float32@FRACTAL_Z" in str(choice)
+
+
+def test_a_plugin_adds_a_layout(install, reg):
+    source = "def pairs(t): return [opreg.layouts.Blocking('A0 A1', {'A': t.shape[0]}, {'A': 2})]"
+    install("PAIRS", source, group="layouts", target="pairs")
+    plugin_formats.cache_clear()
+    try:
+        keys = {"inputs": {"x": "int64[N]"}, "outputs": {"y": "int64[]"}, "formats": [{"x": "pairs"}]}
+        assert reg.op("Evens", **keys, backend="pyfunc")(lambda x: x[0].sum())([1, 10, 2, 20, 3]) == 6
+    finally:
+        plugin_formats.cache_clear()

@@ -97,8 +97,8 @@ def test_elementwise_loops_vectorise(tmp_path, dtype):
     op = akg_op(lambda *xs: [function(x) for function, x in zip(functions, xs, strict=True)], len(xs), len(xs))
     (tmp_path / "kernel.c").write_text(text := source(op, *xs))
     flags = [
-        *job_for("", "").flags,
-        *job_for("", "").alternatives[0],
+        *job_for("", b"").flags,
+        *job_for("", b"").alternatives[0],
         "-O3",
         "-march=haswell",
         "-fopt-info-vec-optimized",

@@ -86,7 +86,11 @@ def test_narrow_conversions_are_exact(name):
     with np.errstate(all="ignore"):
         halfway = wide[:-1] / 2 + wide[1:] / 2
         near = [halfway, np.nextafter(halfway, np.float32(np.inf)), np.nextafter(halfway, np.float32(0))]
-    check(lambda x: x.astype(dtype), np.concatenate([wide, *near, np.float32([65519.9, 65520, 1e38])]), tolerance=0)
+    check(
+        lambda x: (x.astype(dtype), x.astype(dtype).astype("float32")),
+        np.concatenate([wide, *near, np.float32([65519.9, 65520, 1e38])]),
+        tolerance=0,
+    )
 
 
 def test_float16_overflows_where_a_detector_looks():

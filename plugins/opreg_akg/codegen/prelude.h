@@ -99,14 +99,23 @@ INLINE float from_float16(uint16_t h) {
   return float_of(bits_of(rest < 0x400 << 13 ? tiny : normal) | (wide & 0x80000000));
 }
 
+// Adding a power of two that is 2^13 times as large makes the hardware round to 10 bits.
+INLINE uint32_t float16_shifter(float size) {
+  int32_t exponent = bits_of(size) & 0x7f800000;
+  return (exponent > 113 << 23 ? exponent : 113 << 23) + (13 << 23);
+}
+
 INLINE uint16_t to_float16(float x) {
   float size = at_most(__builtin_fabsf(x), 65536.0f);
-  // Adding a power of two that is 2^13 times as large makes the hardware round to 10 bits.
-  int32_t exponent = bits_of(size) & 0x7f800000;
-  exponent = exponent > 113 << 23 ? exponent : 113 << 23;
-  uint32_t shifter = exponent + (13 << 23);
-  uint32_t h = bits_of(size + float_of(shifter)) - shifter + ((exponent >> 13) - (113 << 10));
-  return (x != x ? 0x7e00 : h) | (bits_of(x) >> 16 & 0x8000);
+  uint32_t shifter = float16_shifter(size);
+  uint32_t h = bits_of(size + float_of(shifter)) - shifter + ((shifter >> 13) - (126 << 10));
+  return h | (-(uint32_t)(x != x) & 0x200) | (bits_of(x) >> 16 & 0x8000);
+}
+
+INLINE float round_float16(float x) {
+  float size = at_most(__builtin_fabsf(x), 65536.0f), shifter = float_of(float16_shifter(size));
+  float rounded = (size + shifter - shifter) * 0x1p112f * 0x1p-112f;  // 65536 overflows on the way
+  return or_nan(__builtin_copysignf(rounded, x), x);
 }
 
 // ---- Extremes as NumPy has them: a NaN wins. Written so that the choice by size is one instruction.

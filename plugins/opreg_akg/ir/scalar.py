@@ -81,6 +81,8 @@ def convert(make: Make, value: Any, dtype: str) -> Any:
         return value
     if value.op == "cast" and value.args[0].dtype == dtype and dtype in NARROW:
         return value.args[0]
+    if value.op == "cast" and (value.dtype, dtype) == ("float16", "float32"):
+        return make("round_float16", dtype, value.args)  # half the work of going there and back
     if "float32" not in (value.dtype, dtype) and (value.dtype in NARROW or dtype in NARROW):
         value = make("cast", "float32", [value])
     return make("cast", dtype, [value])

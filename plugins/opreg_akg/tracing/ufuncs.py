@@ -12,7 +12,7 @@ from opreg_akg.ir import graph as ir
 from opreg_akg.ir.graph import Node
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, computed
 from opreg_akg.refusal import Refused
-from opreg_akg.tracing.operands import Traced, kind_of, name_of, node_of
+from opreg_akg.tracing.operands import kind_of, name_of, node_of
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
@@ -129,12 +129,15 @@ def call_ufunc(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> N
     if name == "matmul":
         return matmul(*nodes)
     if name == "power":
-        return _power(nodes[0], nodes[1], operands[1])
+        return ir.broadcast(_power(*nodes), np.broadcast_shapes(*(node.shape for node in nodes)))
     return _COMPOSED[name](*nodes) if name in _COMPOSED else apply(name, *nodes)
 
 
-def _power(base: Node, exponent: Node, written: Any) -> Node:
-    value = exponent.data if exponent.op == "scalar" and not isinstance(written, Traced) else math.nan
+def _power(base: Node, exponent: Node) -> Node:
+    constant = exponent
+    while constant.op in ("view", "reshape"):
+        constant = constant.args[0]
+    value = constant.data if constant.op == "scalar" else math.nan
     if value in (1, 2, 3, 4) or (not is_float(base.dtype) and value in range(1, _MAX_WHOLE_POWER + 1)):
         return _whole_power(base, int(value))
     if is_float(base.dtype) and value in (0.5, -0.5, -1):

@@ -140,9 +140,10 @@ def _power(base: Node, exponent: Node) -> Node:
     value = constant.data if constant.op == "scalar" else math.nan
     if value in (1, 2, 3, 4) or (not is_float(base.dtype) and value in range(1, _MAX_WHOLE_POWER + 1)):
         return _whole_power(base, int(value))
-    if is_float(base.dtype) and value in (0.5, -0.5, -1):
-        root = base if value == -1 else apply("sqrt", base)
-        return root if value > 0 else apply("divide", 1.0, root)
+    if is_float(base.dtype) and value in (0.5, -1):
+        return apply("sqrt", base) if value > 0 else apply("divide", 1.0, base)
+    if is_float(base.dtype) and value == -0.5:  # unlike a root, a power is positive at -0 and -inf
+        return where(apply("isinf", base), 0.0, apply("divide", 1.0, apply("absolute", apply("sqrt", base))))
     if base.dtype == "float32" and value and value in range(-_MAX_WHOLE_POWER, _MAX_WHOLE_POWER + 1):
         wide = _whole_power(ir.cast(base, "float64"), abs(int(value)))  # so that the roundings do not add up
         return ir.cast(wide if value > 0 else apply("divide", 1.0, wide), "float32")

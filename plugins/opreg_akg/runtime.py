@@ -100,7 +100,7 @@ def _bind(compiled: _Compiled, trace: Trace, inputs: Sequence[Any]) -> opreg.Ker
     extras = [opreg.TensorSpec(buffer.dtype, [buffer.size]) for buffer in module.extras]
     outputs = trace.outputs + [inputs[at] for at in trace.updates]
     opreg.check_fits_in_memory("the kernel", [*extras, opreg.TensorSpec("uint8", [module.scratch_bytes])])
-    _keep_in_heap(module.scratch_bytes + sum(spec.nbytes for spec in (*outputs, *extras)))
+    _keep_in_heap(module.scratch_bytes + sum(spec.nbytes or 0 for spec in (*outputs, *extras)))
     tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
     constants = [np.frombuffer(slots, np.int64).copy(), *(constant(buffer.data) for buffer in module.extras)]
     steps: list[Any] = [

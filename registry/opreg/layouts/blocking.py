@@ -78,7 +78,8 @@ class Blocking:
         aligned = split.reshape(split.shape + (1,) * (len(names) - split.ndim)).transpose(list(map(names.index, order)))
         for parts in itertools.product(*map(self._parts, self._sizes)):
             theirs = aligned[(*(span for _, spans in parts for span in spans), ...)]
-            yield source[(*(span for span, _ in parts), ...)].reshape(theirs.shape), theirs
+            box: Any = (*(span for span, _ in parts), ...)
+            yield source[box].reshape(theirs.shape), theirs
 
     def _parts(self, name: str) -> Sequence[tuple[slice, tuple[Any, ...]]]:
         if name not in self._blocks:

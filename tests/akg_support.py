@@ -27,7 +27,7 @@ def assert_same(actual, expected, tolerance=None):
     expected = np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     tolerance = TOLERANCES.get(actual.dtype.name, 0) if tolerance is None else tolerance
-    if not tolerance:
+    if not tolerance or actual.dtype.kind in "biu":
         np.testing.assert_array_equal(actual, expected)
         return
     wide = "complex128" if actual.dtype.kind == "c" else "float64"

@@ -98,6 +98,7 @@ CASES = [
     ("ReduceProd", [X], X.prod()[None], {"axis": []}),
     ("Argmax", [X], X.argmax(0).astype("int32"), {"axis": 0}),
     ("Argmin", [X], X.argmin(1).astype("int32"), {"axis": [1]}),
+    ("Argmax", [X], X.argmax()[None], {"axis": []}),
     ("ElemAll", [X > -9], np.float32([1]), {}),
     ("ElemAny", [X - 9], np.float32([0]), {}),
     ("CumSum", [X, 1], X.sum(1, keepdims=True) - X.cumsum(1), {"exclusive": True, "reverse": True}),
@@ -183,6 +184,18 @@ def test_what_is_not_covered_loads_and_is_refused_with_a_reason(reg, write, text
     reg.load(write("op.info", text))
     with pytest.raises(opreg.SelectionError, match=words):
         reg["Fused"](X)
+
+
+def test_a_custom_op_that_returns_its_input_updates_it(reg, write):
+    text = "def f(a):\n  for i in grid(a.shape):\n    a[i] += 1\n  return a"
+    reg.load(
+        write(
+            "op.info", single("Custom", [X], X, func_type="hybrid", func_source_str=text, inplace_assign_output="0 0")
+        )
+    )
+    a = X.copy()
+    assert reg["Fused"](a) is a
+    assert_same(a, X + 1)
 
 
 def test_a_file_as_people_save_it(reg, write):

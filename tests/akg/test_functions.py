@@ -62,7 +62,29 @@ def stencil(x):
     return x
 
 
+def numbers_and_arrays_of_rank_0(x):
+    total, top = np.zeros_like(x.sum()), x.max()
+    alias = total
+    total += top
+    return alias, x / top if np.isscalar(top) and isinstance(top, np.floating) else x, top.sum(-1)
+
+
+def plain_constructors(x):
+    x = np.asarray(x, dtype=np.float32)
+    y = np.zeros(x.shape, x.dtype)
+    y[..., ::2] = np.ascontiguousarray(x[..., 1::2])
+    y += np.sum([x, x], axis=0)
+    return np.clip(y, 0, 1, out=y), np.take(np.arange(70.0), x.argmax(-1)), np.array([x.max(), 1])
+
+
 FUNCTIONS = {
+    "rank 0": numbers_and_arrays_of_rank_0,
+    "constructors": plain_constructors,
+    "dtypes": lambda x: (
+        (x > 0) ** 2,
+        np.clip(x.astype(opreg.numpy_dtype("bfloat16")), 0, 6),
+        x[..., np.arange(70) % 3 == 0],
+    ),
     "gelu": lambda x: 0.5 * x * (1 + erf(x / 2**0.5)),
     "activations": lambda x: (
         x * expit(x),

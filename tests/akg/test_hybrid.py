@@ -67,7 +67,21 @@ def in_place(a, b):
     return a
 
 
-@pytest.mark.parametrize("function", [product, maths, scalars, in_place])
+@kernel
+def pythons_own_numbers(a, b):
+    n = a.shape[0]
+    n = n // 2
+    c, d = output_tensor((n,), a.dtype), output_tensor((n,), "int64")
+    for i in range(n):
+        v = a[i, 0] * 2 ** (-i)
+        c[i] = v
+    for i in range(n):
+        v = int64(2**60 + 1)
+        d[i] = v + ((i >= 0) + (i >= 1)) + ((not b[i, 0] > 9) + (not b[i, 1] > 9))
+    return c, d
+
+
+@pytest.mark.parametrize("function", [product, maths, scalars, in_place, pythons_own_numbers])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_compiled_it_does_what_it_does_in_python(function, dtype):
     check(function, floats(5, 9, dtype=dtype), floats(5, 9, dtype=dtype, seed=1), tolerance=2e-5)

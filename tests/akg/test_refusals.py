@@ -25,12 +25,6 @@ def writes_through_a_reshape(x):
     return y + 0
 
 
-def adds_into_a_real_array(x):
-    total = np.zeros(x.shape, x.dtype)
-    total += x
-    return total
-
-
 @pytest.mark.parametrize(
     ("function", "code", "line"),
     [
@@ -43,7 +37,7 @@ def adds_into_a_real_array(x):
         (lambda x: scipy.special.softmax(x), "unknown-call", 0),
         (lambda x: x + x.sum(where=x > 0), "unknown-call", 0),
         (lambda x: x.view("int32").view("float32"), "unknown-call", 0),
-        (adds_into_a_real_array, "unknown-call", 2),
+        (lambda x: x + (x.astype("int64") < 2**63), "unknown-call", 0),
         (writes_through_a_reshape, "aliasing", 3),
         (lambda x: x.astype("longdouble").astype("float32"), "dtype", 0),
         (lambda x: x + 0 * random.random(), None, 0),

@@ -90,7 +90,9 @@ def test_diff_gates_a_release(opreg_cli, write):
     assert "BREAKING ~ Blend [tbe]: the attribute k changes" in opreg_cli("diff", old, broken, status=1).stdout
     data = json.loads(opreg_cli("diff", grown, broken, "--json", status=1).stdout)
     assert (data["added"], data["removed"], data["changed"], data["breaking"]) == ([], ["New"], ["Blend"], 2)
-    assert opreg_cli("diff", old, broken, "--backend", "aicpu").stdout == "no changes\n"
+    assert "did you mean 'tbe'" in opreg_cli("diff", old, broken, "--backend", "tbee", status=1).stderr
+    both = write("both.config", broken.read_text() + lines(record(imply_type="AiCPU")))
+    assert "Blend [tbe]" not in opreg_cli("diff", old, both, "--backend", "aicpu").stdout
 
 
 def test_docs_schema_and_clearing_the_index(opreg_cli, library, tmp_path, cache):

@@ -52,10 +52,8 @@ def _evaluate(composite: Composite, path: Path, *inputs: Any) -> tuple[Any, ...]
             raise Refused(refusal.code, str(refusal), place) from None
         except (TypeError, ValueError, LookupError, ArithmeticError) as error:
             raise Refused("malformed", f"{type(error).__name__}: {error}", place) from None
-    for name, operation in composite.assignments().items():
-        new = _as_declared(
-            _read(operation.inputs[1], values), next(own for own in composite.inputs if own.name == name)
-        )
+    for name, assigned in composite.assignments().items():
+        new = _as_declared(_read(assigned, values), next(own for own in composite.inputs if own.name == name))
         for target, value in zip(_parts(given[name]), _parts(new), strict=True):
             target[...] = value
     return tuple(_read(operand, values) for operand in composite.outputs)

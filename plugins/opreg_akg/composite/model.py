@@ -47,12 +47,16 @@ class Composite(NamedTuple):
     outputs: list[Operand]
     operations: list[Operation]
 
-    def assignments(self) -> dict[str, Operation]:
-        """For each input that is overwritten, the last op that does so."""
-        names = {operand.name for operand in self.inputs}
-        return {
-            op.inputs[0].name: op for op in self.operations if op.name in _ASSIGNMENTS and op.inputs[0].name in names
-        }
+    def assignments(self) -> dict[str, Operand]:
+        """For each input that is overwritten, its last value."""
+        values = {}
+        for op in self.operations:
+            if op.name in _ASSIGNMENTS:
+                values[op.inputs[0].name] = op.output if op.name == "Assign" else op.inputs[1]
+            for place, operand in enumerate(op.inputs if op.name == "Custom" else ()):
+                if str(op.attrs.get("inplace_assign_output")).split() == ["0", str(place)]:
+                    values[operand.name] = op.output
+        return {operand.name: values[operand.name] for operand in self.inputs if operand.name in values}
 
 
 def parse(data: str | bytes) -> Composite | None:
@@ -90,7 +94,7 @@ def _operand(entry: Mapping[str, Any]) -> Operand:
 
 def _operation(entry: Mapping[str, Any]) -> Operation:
     name, inputs, outputs = str(entry["name"]), _operands(entry["input_desc"]), _operands(entry["output_desc"])
-    if len(outputs) != 1 or (name in _ASSIGNMENTS and not inputs):
+    if len(outputs) != 1 or (name in _ASSIGNMENTS and len(inputs) < 2):
         raise ValueError(f"{name} has {len(inputs)} operands and {len(outputs)} results; an op has one result")
     attrs = {attr["name"]: attr["value"] for attr in entry.get("attr") or ()}
     as_attrs = _OPERANDS_AS_ATTRS.get(name, {})

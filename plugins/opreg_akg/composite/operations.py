@@ -95,6 +95,13 @@ def _reduction(function: Callable[..., Any], op: Operation, x: Any) -> Any:
     return function(x, tuple({axis + x.ndim * (axis < 0) for axis in _ints(op, "axis", [])}) or None)
 
 
+def _position(function: Callable[..., Any], op: Operation, x: Any) -> Any:
+    """Over several axes, it counts through them in row-major order."""
+    axes = sorted(axis % x.ndim for axis in _ints(op, "axis", -1)) or list(range(x.ndim))
+    last = np.moveaxis(x, axes, range(-len(axes), 0))
+    return function(last.reshape(*last.shape[: x.ndim - len(axes)], -1), -1)
+
+
 def _scan(function: Callable[..., Any], identity: int, op: Operation, x: Any) -> Any:
     (axis,) = _ints(op, "axis")
     x = np.moveaxis(x.astype(computed(x.node.dtype)), axis, 0)
@@ -208,8 +215,8 @@ def _elementwise(function: Callable[..., Any], op: Operation, *operands: Any) ->
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_elementwise, function) for name, function in _ELEMENTWISE.items()},
     **{f"Reduce{name}": partial(_reduction, getattr(np, name.lower())) for name in ("Sum", "Max", "Min", "Prod")},
-    "Argmax": lambda op, x: np.argmax(x, _ints(op, "axis", -1)[0]),
-    "Argmin": lambda op, x: np.argmin(x, _ints(op, "axis", -1)[0]),
+    "Argmax": partial(_position, np.argmax),
+    "Argmin": partial(_position, np.argmin),
     "CumSum": partial(_scan, np.cumsum, 0),
     "CumProd": partial(_scan, np.cumprod, 1),
     "BroadcastTo": lambda op, x: x if x.size == 1 else np.broadcast_to(x, op.output.shape),

@@ -33,7 +33,7 @@ def opreg_read(source: opreg.Source) -> list[dict[str, Any]] | None:
 
     names = [port_name(operand) for operand in composite.inputs]
     ports = {operand.name: (name, operand) for name, operand in zip(names, composite.inputs, strict=True)}
-    assigned = {op.output.name: ports[name] for name, op in composite.assignments().items() if op.name == "Assign"}
+    assigned = {value.name: ports[name] for name, value in composite.assignments().items() if value.name not in ports}
     outputs: dict[str, Any] = {}
     for operand in composite.outputs:
         name, destination = assigned.pop(operand.name, (None, None))

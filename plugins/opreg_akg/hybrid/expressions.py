@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import opreg
-from opreg_akg.hybrid.builder import Array, Builder, scalar
+from opreg_akg.hybrid.builder import Array, Builder, bounds_of, scalar
 from opreg_akg.hybrid.intrinsics import MATHS, allocate, output_tensor
 from opreg_akg.ir.loops import Assign, If, Let
 from opreg_akg.ir.scalar import Expr, computed, literal, variable
 from opreg_akg.refusal import Refused
-from opreg_akg.tracing.operands import Traced, kind_of, name_of, promote
+from opreg_akg.tracing.operands import Traced, is_weak, kind_of, name_of, promote
 from opreg_akg.tracing.tensor import Tensor
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -60,8 +60,8 @@ class Variable(NamedTuple):
     weak: bool
 
 
-def is_weak(value: Any) -> bool:
-    return isinstance(kind_of(value), type)
+def _as_number(value: Any, kind: type) -> Any:
+    return Tensor(value.astype(kind).node, weak=True) if isinstance(value, Traced) else kind(value)
 
 
 def _shape_and_dtype(shape: Any, dtype: Any = "float32", scope: object = None) -> tuple[Any, Any]:
@@ -128,6 +128,12 @@ class Evaluator:
             grows = isinstance(left, tuple | str) or not isinstance(op, ast.Mult)
             if grows and max(right, left.bit_length() if type(left) is int else 0) > _MAX_STATIC_EXPONENT:
                 raise self.refuse("this constant is too large", "too-large")
+        if is_weak(left) and is_weak(right) and (isinstance(left, Traced) or isinstance(right, Traced)):
+            # Between Python's own numbers, True + True is 2, and 2 ** -1 is 0.5.
+            if isinstance(op, ast.Add | ast.Sub | ast.Mult) and promote(left, right) == "bool":
+                left = _as_number(left, int)
+            elif isinstance(op, ast.Pow) and bounds_of(right)[0] < 0:
+                left = _as_number(left, float)
         return OPERATORS[type(op)](left, right)
 
     def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:

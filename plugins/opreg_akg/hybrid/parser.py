@@ -3,19 +3,19 @@
 import ast
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from opreg_akg.hybrid.builder import Access, Array, Builder, bounds_of, scalar
-from opreg_akg.hybrid.expressions import Evaluator, Source, Variable, is_weak
+from opreg_akg.hybrid.expressions import Evaluator, Source, Variable
 from opreg_akg.hybrid.intrinsics import grid, hint
 from opreg_akg.ir.graph import Node
 from opreg_akg.ir.loops import FIRST, LAST, Assign, Buffer, Fail, For, If, Let, LoopProgram, Stage, Statement
-from opreg_akg.ir.scalar import computed, literal, variable
+from opreg_akg.ir.scalar import Expr, computed, literal, variable
 from opreg_akg.refusal import Refused
-from opreg_akg.tracing.operands import Traced, node_of, promote
+from opreg_akg.tracing.operands import Traced, is_weak, node_of, promote
 from opreg_akg.tracing.tensor import Tensor
 
 _WORK_PER_ACCESS = 4
@@ -27,7 +27,7 @@ class _Retype(Exception):
 
 def compile_kernel(source: Source, arguments: Mapping[str, Any]) -> Any:
     """The kernel's results as traced tensors. An argument that it writes is written."""
-    types: dict[str, Any] = {}  # a sample value for each variable
+    types: dict[Hashable, Any] = {}  # a sample value for each variable
     while True:
         parser = _Parser(source, types)
         try:
@@ -42,7 +42,7 @@ def compile_kernel(source: Source, arguments: Mapping[str, Any]) -> Any:
 
 
 class _Parser(Evaluator):
-    def __init__(self, source: Source, types: dict[str, Any]) -> None:
+    def __init__(self, source: Source, types: dict[Hashable, Any]) -> None:
         nodes = list(ast.walk(source.definition))
         self._assignments = Counter(
             node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
@@ -53,6 +53,14 @@ class _Parser(Evaluator):
         )
         super().__init__(source, Builder(), self._assignments)
         self._types = types
+        blocks = [node for node in nodes if isinstance(node, ast.For | ast.If)]
+        self._set_in_blocks = {
+            n.id
+            for block in blocks
+            for n in ast.walk(block)
+            if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+        }
+        self._keys: dict[Expr, Hashable] = {}  # into `types`: a variable's name, and the line that first sets it
         self._declared: list[tuple[dict[str, Variable], list[Statement]]] = []  # per open loop
         self._counters: set[str] = set()
         self._depth = 0  # of branches that data decides
@@ -142,7 +150,9 @@ class _Parser(Evaluator):
                 self.builder.write(array, self.index(array, index), value, self.place)
             case ast.Name(name) if name in self._counters:
                 raise self.refuse(f"{name} counts a loop, and cannot be assigned")
-            case ast.Name(name) if self._assignments[name] == 1 and not self._depth:
+            case ast.Name(name) if (
+                self._assignments[name] == 1 or name not in self._set_in_blocks
+            ) and not self._depth:
                 self.values[name] = self.builder.hold(value) if isinstance(value, Tensor) else value
             case ast.Name(name) if isinstance(value, Array | tuple | str) or value is None:
                 if name in self.values or self._depth:
@@ -155,18 +165,19 @@ class _Parser(Evaluator):
                 raise self.refuse(f"`{ast.unparse(target)}` cannot be assigned")
 
     def _variable(self, name: str, value: Any) -> Variable:
-        sample = self._types.setdefault(name, value)
+        own = next((variables[name] for variables, _ in self._declared if name in variables), None)
+        key = self._keys[own.expr] if own else (name, self.line)
+        sample = self._types.setdefault(key, value)
         dtype, weak = promote(sample, value), is_weak(sample) and is_weak(value)
         if (dtype, weak) != (promote(sample), is_weak(sample)):
-            self._types[name] = scalar(literal(0), dtype, weak=weak)
+            self._types[key] = scalar(literal(0), dtype, weak=weak)
             raise _Retype
-        for variables, _ in self._declared:
-            if name in variables:
-                return variables[name]
-        variables, declarations = self._declared[-1]
-        variables[name] = Variable(variable(computed(dtype)), dtype, weak)
-        declarations.append(Let(variables[name].expr, literal(0, computed(dtype))))
-        return variables[name]
+        if own is None:
+            variables, declarations = self._declared[-1]
+            own = variables[name] = Variable(variable(computed(dtype)), dtype, weak)
+            self._keys[own.expr] = key
+            declarations.append(Let(own.expr, literal(0, computed(dtype))))
+        return own
 
     def _if(self, condition: Any, then: Sequence[ast.stmt], otherwise: Sequence[ast.stmt]) -> None:
         if not isinstance(condition, Traced):

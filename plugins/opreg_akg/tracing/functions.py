@@ -13,7 +13,7 @@ from opreg_akg.ir import graph as ir
 from opreg_akg.refusal import Refused
 from opreg_akg.tracing import indexing, ufuncs
 from opreg_akg.tracing.indexing import counter, probe
-from opreg_akg.tracing.operands import WEAK, Traced, name_of, node_of, promote
+from opreg_akg.tracing.operands import WEAK, Traced, kind_of, name_of, node_of, promote
 from opreg_akg.tracing.tensor import FUNCTIONS, Tensor, implements, tensor
 
 Axes = int | Sequence[int]
@@ -25,7 +25,7 @@ FUNCTIONS[np.result_type] = lambda *items: np.result_type(*(i.dtype if isinstanc
 FUNCTIONS[np.iscomplexobj] = lambda x: False
 FUNCTIONS[np.real] = lambda val: val.real
 FUNCTIONS[np.imag] = lambda val: val.imag
-FUNCTIONS[np.copy] = lambda a: Tensor(a.node)
+FUNCTIONS[np.copy] = lambda a: Tensor(a.node, is_array=True)
 FUNCTIONS[np.astype] = lambda x, dtype, copy=True: x.astype(dtype, copy=copy)
 
 
@@ -116,7 +116,9 @@ def concatenate(arrays: Sequence[Any], axis: int | None = 0, *, dtype: Any = Non
     return Tensor(ir.concat([node_of(part, name) for part in parts], axis))
 
 
-FUNCTIONS[np.stack] = lambda arrays, axis=0: concatenate([np.expand_dims(tensor(a), axis) for a in arrays], axis)
+FUNCTIONS[np.stack] = lambda arrays, axis=0, dtype=None: concatenate(
+    [np.expand_dims(tensor(a), axis) for a in arrays], axis, dtype=dtype
+)
 FUNCTIONS[np.vstack] = lambda tup: concatenate([np.atleast_2d(a) for a in tup])
 FUNCTIONS[np.hstack] = lambda tup: concatenate([np.atleast_1d(a) for a in tup], int(np.ndim(tup[0]) > 1))
 
@@ -168,7 +170,7 @@ def where(condition: Any, *choices: Any) -> Tensor:
     if len(choices) != 2:
         raise Refused("data-dependent", "np.where with one argument has a size that depends on data")
     dtype = promote(*choices)
-    return Tensor(ufuncs.where(node_of(condition), *(node_of(choice, dtype) for choice in choices)))
+    return Tensor(ufuncs.where(node_of(condition), *(node_of(choice, dtype) for choice in choices)), is_array=True)
 
 
 @implements(np.clip)
@@ -177,7 +179,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     if (a := tensor(a)).dtype.kind in "iu":  # a Python int beyond the dtype limits nothing
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
-    a = tensor(a, promote(a, *(bound for bound in (low, high) if bound is not None)))
+    samples = [x if x is None or type(x) in WEAK else np.empty(0, kind_of(x)) for x in (a, low, high)]
+    a = tensor(a, name_of(np.clip(*samples).dtype))
     a = Tensor(a.node) if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
 
@@ -218,7 +221,7 @@ FUNCTIONS[np.tril], FUNCTIONS[np.triu] = partial(_triangle, np.less_equal), part
 @implements(np.full_like)
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     value = tensor(np.asarray(fill_value) if type(fill_value) in WEAK else fill_value, name_of(dtype or a.dtype))
-    return Tensor(broadcast_to(value, a.shape if shape is None else shape).node)
+    return Tensor(broadcast_to(value, a.shape if shape is None else shape).node, is_array=True)
 
 
 FUNCTIONS[np.zeros_like] = FUNCTIONS[np.empty_like] = lambda a, *rest, **keywords: full_like(a, 0, *rest, **keywords)

@@ -72,6 +72,8 @@ def position(index: Any, size: int) -> tuple[Node, list[Node]]:
     """Indices counted from the front, and the guard that fails a call in which one is out of range."""
     if not isinstance(index, Traced):
         array = np.asarray(index) if np.size(index) else np.asarray(index, np.int64)
+        if array.dtype.kind == "b" and array.shape == (size,):
+            array = np.flatnonzero(array)
         if array.dtype.kind in "iu":
             for edge in (array.min(), array.max()) if array.size else ():
                 _checked(int(edge), size)

@@ -40,11 +40,15 @@ def name_of(dtype: Any) -> str:
     return name
 
 
+def is_weak(operand: Any) -> bool:
+    return operand.weak if isinstance(operand, Traced) else type(operand) in (bool, *WEAK)
+
+
 def kind_of(operand: Any) -> Any:
     """Its dtype, or for a weak number its Python type: what NumPy's type rules go by."""
     if isinstance(operand, Traced):
         dtype = operand.node.dtype
-        return opreg.numpy_dtype(dtype) if not operand.weak else float if dtype == "float64" else int
+        return {"float64": float, "int64": int}[dtype] if operand.weak and dtype != "bool" else opreg.numpy_dtype(dtype)
     return type(operand) if type(operand) in WEAK else _constant(operand).dtype
 
 

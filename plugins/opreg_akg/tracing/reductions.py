@@ -21,7 +21,9 @@ Axes = int | Sequence[int] | None
 
 
 def _axes(a: Tensor, axis: Axes) -> tuple[int, ...]:
-    return tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(axis, a.ndim)
+    return (
+        tuple(range(a.ndim)) if axis is None or (not a.ndim and axis in (0, -1)) else normalize_axis_tuple(axis, a.ndim)
+    )
 
 
 def _reduce(operator: str, a: Tensor, axis: Axes, keepdims: bool, dtype: str) -> Tensor:

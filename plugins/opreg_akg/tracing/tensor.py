@@ -1,8 +1,9 @@
 """The stand-in for an array. NumPy hands it every ufunc and function that it meets, and it records them."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from opreg_akg.ir import graph as ir
 from opreg_akg.ir.graph import Node
 from opreg_akg.refusal import Refused
 from opreg_akg.tracing import indexing
-from opreg_akg.tracing.operands import Traced, kind_of, name_of, node_of
+from opreg_akg.tracing.operands import Traced, is_weak, name_of, node_of
 from opreg_akg.tracing.ufuncs import call_ufunc
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,7 +23,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # NumPy's function -> ours; funct
 
 _METHODS = frozenset(
     """sum mean var std max min prod any all argmax argmin cumsum cumprod clip round take dot repeat
-    squeeze swapaxes ravel copy""".split()  # noqa: SIM905
+    squeeze swapaxes ravel copy conj conjugate""".split()  # noqa: SIM905
 )
 _REDUCERS = {
     np.add: np.sum,
@@ -46,15 +47,16 @@ def implements(*functions: Any) -> Callable[[F], F]:
 class Tensor(Traced, NDArrayOperatorsMixin):
     """It holds a node, and another after each write. A view follows its parent's writes, as an array's does."""
 
-    __slots__ = ("_derive", "_key", "_node", "_parent", "_seen", "is_input", "weak")
+    __slots__ = ("_derive", "_key", "_node", "_parent", "_seen", "is_array", "weak")
     _seen: Node | None  # the parent's node that this one was derived from
     _derive: Callable[[Node], Node] | None
     _key: Any  # where in the parent a write goes
 
-    def __init__(self, node: Node, *, weak: bool = False, is_input: bool = False) -> None:
+    def __init__(self, node: Node, *, weak: bool = False, is_array: bool = False) -> None:
         self._node: Node | None = node
         self._parent: Tensor | None = None
-        self.weak, self.is_input = weak, is_input
+        self.weak = weak
+        self.is_array = is_array or bool(node.shape)  # most of NumPy gives a number, not an array, for rank 0
 
     @property
     def node(self) -> Node:  # type: ignore[override]
@@ -73,7 +75,7 @@ class Tensor(Traced, NDArrayOperatorsMixin):
 
     def alias(self, derive: Callable[[Node], Node], *, is_view: bool = True, key: Any = _NO_KEY) -> "Tensor":
         """`is_view` is False where NumPy gives a view or a copy, depending on strides."""
-        alias = Tensor(derive(self.node))
+        alias = Tensor(derive(self.node), is_array=self.is_array)
         alias._parent, alias._seen, alias._derive, alias._key = self, self.node, derive if is_view else None, key
         return alias
 
@@ -92,7 +94,7 @@ class Tensor(Traced, NDArrayOperatorsMixin):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that `isinstance(x, np.ndarray)` takes the branch that it takes on a real array."""
-        return np.ndarray
+        return np.ndarray if self.is_array else self.dtype.type
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -141,7 +143,14 @@ class Tensor(Traced, NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _types: Any, args: Any, keywords: Any) -> Any:
         if function not in FUNCTIONS:
             raise Refused("unknown-call", f"{function.__name__} is not among the functions that are compiled")
-        return FUNCTIONS[function](*args, **keywords)
+        out = keywords.get("out")
+        keywords = {key: value for key, value in keywords.items() if key != "out" and (key != "order" or value != "C")}
+        try:
+            _signature(function).bind(*args, **keywords)
+        except TypeError as error:
+            raise Refused("unknown-call", f"this form of {function.__name__} is not compiled: {error}") from None
+        result = FUNCTIONS[function](*args, **keywords)
+        return result if out is None else _write_out(out, result.node)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, out: Any = None, **keywords: Any) -> Any:
         if any(type(operand) is complex or hasattr(operand, "parts") for operand in operands):
@@ -158,9 +167,7 @@ class Tensor(Traced, NDArrayOperatorsMixin):
         node = call_ufunc(ufunc, operands, keywords.get("dtype"))
         if out is not None:
             return _write_out(out[0], node)
-        return Tensor(
-            node, weak=node.dtype != "bool" and all(isinstance(kind_of(operand), type) for operand in operands)
-        )
+        return Tensor(node, weak=all(map(is_weak, operands)))
 
     def __getitem__(self, key: Any) -> "Tensor":
         if not indexing.is_basic(key):
@@ -174,12 +181,17 @@ class Tensor(Traced, NDArrayOperatorsMixin):
         if not (isinstance(value, Tensor) and value._parent is self and value._key is key):
             self.write(indexing.write(self.node, key, value))
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> "Tensor":
-        name = name_of(dtype)
-        return self if name == self.node.dtype and not copy else Tensor(ir.cast(self.node, name))
+    def __pow__(self, exponent: Any) -> Any:
+        """As an array does; for bools the dtype differs."""
+        return np.square(self) if type(exponent) is int and exponent == 2 else super().__pow__(exponent)
 
-    def reshape(self, *shape: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def astype(self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True) -> "Tensor":
+        name = name_of(np.empty(0, self.dtype).astype(dtype, casting=casting).dtype)
+        is_same = name == self.node.dtype and not copy and order == "K"
+        return self if is_same else Tensor(ir.cast(self.node, name), is_array=self.is_array)
+
+    def reshape(self, *shape: Any, **keywords: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **keywords)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
@@ -201,10 +213,15 @@ class Tensor(Traced, NDArrayOperatorsMixin):
         return inline(*call)
 
 
+@cache
+def _signature(function: Any) -> inspect.Signature:
+    return inspect.signature(FUNCTIONS[function])
+
+
 def _write_out(out: Any, node: Node) -> Tensor:
     if not isinstance(out, Tensor):
         raise Refused("unknown-call", "this writes into a real array; start from np.zeros_like(x), or use + for +=")
-    if not out.shape and out._parent is None and not out.is_input:
+    if not out.is_array:
         return Tensor(node)  # NumPy has a number here, not an array, and `+=` makes a new one
     if not np.can_cast(opreg.numpy_dtype(node.dtype), out.dtype, "same_kind"):
         raise TypeError(f"cannot write {node.dtype} into {out.dtype}")

@@ -10,6 +10,7 @@ from opreg_akg.ir.graph import Graph, Node, ordered
 from opreg_akg.refusal import Refused, users_line
 from opreg_akg.tracing import functions, reductions  # noqa: F401 (importing them registers them with Tensor)
 from opreg_akg.tracing.complex import PART_DTYPES, Complex
+from opreg_akg.tracing.namespace import with_traced_numpy
 from opreg_akg.tracing.operands import WEAK, name_of, node_of
 from opreg_akg.tracing.tensor import Tensor, tensor
 
@@ -45,16 +46,25 @@ def _load(options: Mapping[str, Any]) -> Callable[..., Any]:
 
 def trace(request: opreg.Request, specs: Sequence[opreg.TensorSpec | None]) -> Trace:
     """Raises Refused."""
-    function = function_of(request)
+    try:
+        return _trace(function_of(request), request, specs)
+    except Refused as refusal:
+        second = with_traced_numpy(request.memo["traced function"]) if refusal.code == "unknown-call" else None
+        if second is None:
+            raise
+    return _trace(request.bind(second), request, specs)
+
+
+def _trace(function: Callable[..., Any], request: opreg.Request, specs: Sequence[opreg.TensorSpec | None]) -> Trace:
     nodes = [_input(at, spec) if spec else None for at, spec in enumerate(specs)]
-    memory = [Tensor(node, is_input=True) if node else None for node in nodes]
+    memory = [Tensor(node, is_array=True) if node else None for node in nodes]
     given = [
         Complex(own[..., 0], own[..., 1]) if spec and spec.dtype in PART_DTYPES else own  # type: ignore[index]
         for spec, own in zip(specs, memory, strict=True)
     ]
     try:
         results = _results(request, function(*given), given)
-    except TypeError as error:  # most often, code that takes only a real array
+    except (TypeError, AttributeError, OverflowError) as error:  # most often, code that takes only a real array
         raise Refused("unknown-call", f"this cannot be traced: {error}", users_line(error)) from None
     outputs = [node_of(np.stack(result.parts, -1) if isinstance(result, Complex) else result) for result in results]
     overwrites = {at: source for at, source in request.overwritten.items() if at < len(outputs)}

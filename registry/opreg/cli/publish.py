@@ -12,7 +12,7 @@ import click
 
 from opreg.cli.filters import chosen_ops, filter_options
 from opreg.cli.session import Report, definition_paths, load, load_data, reporting, tell
-from opreg.errors import ArgumentError, OpregError, plural
+from opreg.errors import ArgumentError, OpregError, plural, suggest
 from opreg.op import Op
 from opreg.registry import Registry
 
@@ -86,9 +86,11 @@ def diff(_: Registry, old: str, new: str, only_breaking: bool, backend: str | No
 
     sides, registries = [], [Registry(index=True), Registry(index=True)]
     for registry, path in zip(registries, (old, new), strict=True):
-        ops = [registry[name].definition for name in load(registry, [path])]
-        sides.append(comparing.of_backend(ops, backend))
-    changes = comparing.diff(*sides)
+        sides.append([registry[name].definition for name in load(registry, [path])])
+    backends = sorted({impl.backend for ops in sides for op in ops for impl in op.impls})
+    if backend and backend.lower() not in backends:  # or a typing mistake would let every change through
+        raise ArgumentError(f"neither side has the backend {backend!r}{suggest(backend, backends)}")
+    changes = comparing.diff(*(comparing.of_backend(ops, backend) for ops in sides))
     breaking = [change for change in changes if change.breaking]
     names = {kind: [c.op for c in changes if c.subject == "op" and c.kind == kind] for kind in ("added", "removed")}
     names["changed"] = list(dict.fromkeys(change.op for change in changes if change.subject != "op"))

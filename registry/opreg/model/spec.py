@@ -20,6 +20,12 @@ _NO_OPTIONS: Mapping[str, Any] = {}
 _set = object.__setattr__
 
 
+class _ConstantShape(tuple[Size, ...]):
+    """The empty shape of a string constant. The stages make new specs around a shape, so the text travels in it."""
+
+    text: str
+
+
 @frozen(init=False, repr=False, weakref_slot=False)
 class TensorSpec:
     """`TensorSpec("float32", (8, 128))`, which is `TensorSpec.parse("float32[8,128]")`.
@@ -46,6 +52,13 @@ class TensorSpec:
         return _parse(str(text))
 
     @staticmethod
+    def constant(text: str) -> "TensorSpec":
+        """A `string[]` whose text is known. Specs compare without it."""
+        shape = _ConstantShape()
+        shape.text = text
+        return trusted_spec("string", shape)
+
+    @staticmethod
     def of(value: Any) -> "TensorSpec":
         """The spec that a spec, its text or an array stands for."""
         if isinstance(value, TensorSpec):
@@ -55,6 +68,11 @@ class TensorSpec:
         if hasattr(value, "dtype") and hasattr(value, "shape"):
             return TensorSpec(value.dtype, value.shape)
         raise ArgumentError(f"expected an array, a TensorSpec or text such as 'float32[8,128]', not {brief(value)}")
+
+    @property
+    def text(self) -> str | None:
+        """The text of an input that was given to `infer`, `select` or `build` as a string constant."""
+        return self.shape.text if self.dtype == "string" and isinstance(self.shape, _ConstantShape) else None
 
     @property
     def is_static(self) -> bool:

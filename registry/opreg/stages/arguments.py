@@ -103,11 +103,13 @@ class Binder:
         if isinstance(value, str) and "string" in self._op.signature.types.get(port.type.dtype, [port.type.dtype]):
             with suppress(ArgumentError):
                 return TensorSpec.parse(value)
-            return TensorSpec("string", ())  # a string constant
+            return TensorSpec.constant(value)
         try:
-            return TensorSpec.of(value)
+            spec = TensorSpec.of(value)
         except ArgumentError as error:
             raise self._error(f"cannot take this as {port.name}: {error}") from None
+        is_one_text = spec.dtype == "string" and spec.shape == () and hasattr(value, "item")
+        return TensorSpec.constant(value.item()) if is_one_text and isinstance(value.item(), str) else spec
 
     def attrs(self, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
         """Every attribute's value, under its own name and in declared order."""

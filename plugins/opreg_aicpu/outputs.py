@@ -35,4 +35,4 @@ def _dtype_by_rows(request: opreg.Request, output: int) -> str | None:
             types[variable] = (dtype,)
         else:
             dtypes.update(types[pattern.cells[column].dtype])
-    return dtypes.pop() or None if len(dtypes) == 1 else None
+    return (dtypes.pop() or None) if len(dtypes) == 1 else None  # a row may leave it open, as ""

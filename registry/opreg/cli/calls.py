@@ -110,6 +110,7 @@ def _choice_data(choice: Choice) -> dict[str, Any]:
         "op": request.op.qualified_name,
         "backend": choice.backend,
         "target": choice.target,
+        **({"mode": "host emulation"} if choice.emulated else {}),
         "inputs": [_spec_data(port.name, spec) for port, spec in zip(request.input_ports, choice.inputs, strict=True)],
         "outputs": [
             _spec_data(port.name, spec) for port, spec in zip(request.output_ports, choice.outputs, strict=False)
@@ -176,7 +177,7 @@ def run(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, seed
     choice = op.select(*inputs, **attrs)
     result = op(*with_random_data(inputs, seed), **attrs)
     arrays = result if isinstance(result, tuple) else () if result is None else (result,)
-    outputs, lines = [], [f"{op.definition.label} ran on {choice.backend}, target {choice.target}"]
+    outputs, lines = [], [f"{op.definition.label} ran on {choice.place}"]
     lines += [
         f"  not on {rejection}" for rejection in choice.rejected if rejection.code not in ("outranked", "excluded")
     ]

@@ -1,4 +1,4 @@
-"""convert, diff, docs and schema. None of them runs code that a definition names."""
+"""convert, diff, docs and schema. None of them runs a user's code, except `convert --run`."""
 
 import json
 import os
@@ -17,22 +17,40 @@ from opreg.op import Op
 from opreg.registry import Registry
 
 _SUBJECTS = click.argument("subjects", metavar="[PATH | OP]...", nargs=-1)
-_LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|\.(ya?ml|jsonl?|ini|config|info)$", re.IGNORECASE)
+_LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|\.(ya?ml|jsonl?|ini|config|info|py)$", re.IGNORECASE)
 _FORMATS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".ini": "ini", ".config": "op-info", ".jsonl": "op-info"}
 
 
-def _ops(subjects: Sequence[str], filters: dict[str, Any]) -> tuple[Registry, list[Op], list[str]]:
+def _ops(
+    subjects: Sequence[str], filters: dict[str, Any], *, may_run: bool = False
+) -> tuple[Registry, list[Op], list[str]]:
     """A subject is a path to load, or else an op's name or pattern. With no path, the installed packs count."""
     paths = [subject for subject in subjects if os.path.exists(subject) or _LOOKS_LIKE_A_PATH.search(subject)]
     patterns = [subject for subject in subjects if subject not in paths]
     paths = [*definition_paths(click.get_current_context()), *paths]
     registry = Registry(index=True)
-    names = load(registry, paths) if paths else []
+    scripts = [path for path in paths if path.lower().endswith(".py")]
+    if scripts and not may_run:
+        raise ArgumentError(f"{scripts[0]} is Python, so reading it means running it; `opreg convert --run` does that")
+    data_files = [path for path in paths if path not in scripts]
+    names = load(registry, data_files) if data_files else []
+    for script in scripts:
+        names += registry.load(_declared_in(Path(script), registry))
     ops = chosen_ops(registry, patterns, filters)
     if names and not patterns:
         loaded = {registry[name] for name in names}
         ops = [op for op in ops if op in loaded]
     return registry, ops, paths
+
+
+def _declared_in(script: Path, registry: Registry) -> list[dict[str, Any]]:
+    if not script.is_file():
+        raise ArgumentError(f"there is no file {script}")
+    for plugin in registry.plugins():
+        read = plugin.description.read_code if plugin.kind == "backends" and not plugin.error else None
+        if read and (documents := read(script)):
+            return list(documents)
+    raise ArgumentError(f"{script} declares no op")
 
 
 @contextmanager
@@ -50,15 +68,16 @@ def _writing(path: Path) -> Iterator[None]:
     "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, not to the screen."
 )
 @click.option("--strict", is_flag=True, help="Fail, and write nothing, if the format cannot hold everything.")
+@click.option("--run", is_flag=True, help="Run the Python files among the paths, for the ops that they declare.")
 @filter_options
 @reporting(loads=False)
 def convert(
-    _: Registry, subjects: Sequence[str], to: str | None, out: Path | None, strict: bool, **filters: Any
+    _: Registry, subjects: Sequence[str], to: str | None, out: Path | None, strict: bool, run: bool, **filters: Any
 ) -> Report:
     """Write definitions in another format, and list what that cannot hold."""
     if not (to := to or (_FORMATS_BY_SUFFIX.get(out.suffix.lower()) if out else None)):
         raise click.UsageError("Say which format with --to.")
-    registry, ops, paths = _ops(subjects, filters)
+    registry, ops, paths = _ops(subjects, filters, may_run=run)
     if out and out.exists() and any(map(out.samefile, paths)):
         raise ArgumentError(f"{out} is one of the files to convert; write to another")
     text, losses = registry.convert(to, ops, backend=filters["backend"], folder=out and out.parent)

@@ -40,6 +40,11 @@ class Backend:
     api_version: int = API_VERSION
     unavailable: str | None = None  # why it cannot run on this machine
     doc: str = ""
+    emulated: bool = False  # its kernels run on the host, in place of the target's device
+    # Gets the caller's inputs, then a row's inputs and outputs. Of rows that cost the same, the highest wins.
+    score_row: Callable[..., tuple[int, ...]] | None = None
+    # Runs a Python file, and gives the definitions that it declares. Only `opreg convert --run` calls it.
+    read_code: Callable[[Path], list[dict[str, Any]]] | None = None
 
 
 @frozen

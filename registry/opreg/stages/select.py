@@ -54,14 +54,20 @@ class Choice:
     conversions: tuple[Conversion, ...]
     rejected: tuple[Rejection, ...]
     request: Request = field(repr=False, eq=False)
+    emulated: bool = False
 
     @property
     def backend(self) -> str:
         return self.impl.backend
 
+    @property
+    def place(self) -> str:
+        """Where the kernel runs, in words."""
+        return f"{self.backend}, target {self.target}" + " in host emulation" * self.emulated
+
     def __str__(self) -> str:
         request = self.request
-        lines = [f"{request.op.label} runs on {self.backend}, target {self.target} ({self.impl.location})"]
+        lines = [f"{request.op.label} runs on {self.place} ({self.impl.location})"]
         lines += [
             f"  input    {p.name}: {spec}" for p, spec in zip(request.input_ports, self.inputs, strict=True) if spec
         ]
@@ -108,17 +114,20 @@ class _Trial:
     def _fit_rows(self) -> None:
         op, impl = self.candidate.op, self.candidate.impl
         request = self._request(self._arguments, tuple(output.spec() for output in self._outputs))
-        answer = None if impl.lists_formats else self.candidate.ask("select_format", request)
+        is_listed = impl.lists_formats and not impl.facts.get("dynamic_format")
+        answer = None if is_listed else self.candidate.ask("select_format", request)
         patterns = map(settled, impl.patterns) if answer is None else self._read_rows(answer)
         fits = [fit_row(op, pattern, self._arguments, self._outputs) for pattern in patterns if pattern is not None]
-        self.fits = (
-            sorted(fits, key=lambda fit: (fit.cast, fit.layout_problem is not None, fit.cost))
-            if len(fits) > 1
-            else fits
-        )
+        self.fits = self._best_first(fits) if len(fits) > 1 else fits
         self.refusal = (
             _misfit(self.fits[0]) if fits else Refusal("layout", "the backend offers no row for these inputs")
         )
+
+    def _best_first(self, fits: list[Fit]) -> list[Fit]:
+        """By cost; then by the backend's own score; then as written."""
+        if score := self.candidate.backend and self.candidate.backend.score_row:
+            fits.sort(key=lambda fit: score(self._arguments.inputs, fit.inputs, fit.outputs), reverse=True)
+        return sorted(fits, key=lambda fit: (fit.cast, fit.layout_problem is not None, fit.cost))
 
     def _read_rows(self, answer: object) -> tuple[RowPattern, ...]:
         op, impl = self.candidate.op, self.candidate.impl
@@ -176,8 +185,9 @@ class Selection:
                 if accepted := self._trials[candidate].attempt(cast):
                     fit, request = accepted
                     outputs = fit.outputs[: narrowing.outputs]
+                    emulated = bool(candidate.backend and candidate.backend.emulated)
                     return candidate, Choice(
-                        candidate.impl, narrowing.target, fit.inputs, outputs, fit.conversions, (), request
+                        candidate.impl, narrowing.target, fit.inputs, outputs, fit.conversions, (), request, emulated
                     )
         raise self.failure()
 

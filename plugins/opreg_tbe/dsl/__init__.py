@@ -1,0 +1,1 @@
+"""What an operator imports from CANN and MindSpore, for host emulation. Only the worker installs these."""

@@ -28,7 +28,7 @@ def run_job(task: str, arguments: list[Any], time_limit: float = TIME_LIMIT, can
     with TemporaryDirectory(prefix="opreg-tbe-") as name:
         request, reply, log = (Path(name, file) for file in ("request.json", "reply.json", "log"))
         request.write_text(json.dumps({"task": task, "arguments": arguments, "parent": os.getpid()}))
-        command = [sys.executable, "-P", "-X", "faulthandler", "-m", "opreg_tbe.worker", request, reply]
+        command = [sys.executable, "-P", "-X", "faulthandler", "-m", "opreg_tbe.worker", str(request), str(reply)]
         with log.open("wb") as output:
             worker = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True

@@ -20,5 +20,5 @@ def read_code(file: Path) -> list[dict[str, Any]]:
     documents = list(yaml.safe_load_all(registry.convert("yaml")[0]))
     for document in documents:
         for written, impl in zip(document["impls"], registry[document["op"]].impls, strict=True):
-            written["func"] = f"{file}:{impl.facts.get('kernel') or file.stem}"
+            written.update(func=f"{file.name}:{impl.facts.get('kernel') or file.stem}", relative_to=str(file.parent))
     return documents

@@ -10,7 +10,11 @@ registered: list[Json] = []
 
 _DTYPES = {
     **{f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)},
-    "None": "", "BOOL": "bool", "BF16": "bfloat16", "C64": "complex64", "C128": "complex128",
+    "None": "",
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    "C128": "complex128",
 }
 _FORMATS = {"None": "", "Default": "DefaultFormat", "5HD": "NC1HWC0", "FracNZ": "FRACTAL_NZ"}
 _FORMATS |= {"FracZNLSTM": "FRACTAL_ZN_LSTM", "FracZNRNN": "FRACTAL_ZN_RNN", "ND_RNNBIAS": "ND_RNN_BIAS"}

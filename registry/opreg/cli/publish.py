@@ -35,7 +35,7 @@ def _ops(
     data_files = [path for path in paths if path not in scripts]
     names = load(registry, data_files) if data_files else []
     for script in scripts:
-        names += registry.load(_declared_in(Path(script), registry))
+        names += registry.load(*_declared_in(Path(script), registry))
     ops = chosen_ops(registry, patterns, filters)
     if names and not patterns:
         loaded = {registry[name] for name in names}

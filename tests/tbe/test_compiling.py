@@ -1,0 +1,153 @@
+import json
+import subprocess
+import sys
+import time
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import opreg
+from opreg.cli import main
+from opreg_tbe import ParallelCompiler
+from support import ROOT, floats, needs_compiler
+
+pytestmark = needs_compiler
+
+EXAMPLE = ROOT / "examples" / "tbe" / "scale_shift.yaml"
+OPERATOR = """
+import os, time
+import te.lang.cce as dsl
+from te import tvm
+
+def operator(*tensors, kernel_name):
+    a, b = (tvm.placeholder(x["shape"], x["dtype"]) for x in tensors[:2])
+    results = [{results}]
+    dsl.cce_build_code(dsl.auto_schedule(results), {{"name": kernel_name, "tensor_list": [a, b, *results]}})
+"""
+A, B = 3 * floats(4, 5), np.abs(floats(4, 5, seed=1)) + 0.5
+FORMULAS = {
+    "dsl.vrec(dsl.vexp(a))": np.exp(-A),
+    "dsl.vlog(dsl.vrsqrt(b))": -np.log(B) / 2,
+    "dsl.vaxpy(a, b, tvm.const(2, 'float32'))": 2 * A + B,
+    "dsl.vmla(a, b, dsl.vrelu(a))": A * B + np.maximum(A, 0),
+    "dsl.vmod(a, b)": A % B,
+    "dsl.vlrelu(a, 0.5)": np.maximum(A, A / 2),
+    "dsl.vsel(dsl.vlogic(dsl.vcmp(a, b, 'gt'), operation='logic_not'), a, 1.0)": np.where(A > B, 1, A),
+    "dsl.vcmpsel(a, b)": np.minimum(A, B),
+    "dsl.vcmp(a, 0.0, 'le')": A <= 0,
+    "dsl.ceil(a)": np.ceil(A).astype("int32"),
+    "dsl.round(a)": np.rint(A).astype("int32"),
+    "dsl.cast_to(a, 'float16')": A.astype("float16"),
+    "dsl.reduce_prod(b, -1, keepdims=True)": B.prod(-1, keepdims=True),
+    "dsl.broadcast(2.0, a.shape, 'float32')": np.full_like(A, 2),
+}
+
+
+@pytest.fixture
+def operator(reg, write):
+    def make(results, outputs=(A,)):
+        file = write("operator_file.py", OPERATOR.format(results=results))
+        ports = {f"y{at}": str(opreg.TensorSpec.of(array)) for at, array in enumerate(outputs)}
+        impl = {"backend": "tbe", "func": f"{file}:operator"}
+        own = opreg.Registry(packs=False)
+        own.load({"op": "Op", "inputs": dict.fromkeys("ab", "float32[4,5]"), "outputs": ports, "impls": [impl]})
+        return own["Op"].using(target="ascend")
+
+    return make
+
+
+@pytest.fixture
+def job(write):
+    def make(name, results):
+        tensor = {"shape": [4], "ori_shape": [4], "format": "NCHW", "ori_format": "NCHW", "dtype": "float32"}
+        slot = [tensor | {"param_type": "required"}]
+        info = {"name": "operator", "kernel_name": name, "inputs": [slot, slot], "outputs": [slot]}
+        return json.dumps({"impl_path": str(write(f"{name}.py", OPERATOR.format(results=results))), "op_info": info})
+
+    return make
+
+
+def test_the_dsl(operator):
+    results = operator(", ".join(FORMULAS), FORMULAS.values())(A, B)
+    for result, (text, wanted) in zip(results, FORMULAS.items(), strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-6, err_msg=text)
+    assert "te" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    ("results", "message"),
+    [
+        ("dsl.vadd(a, dsl.sum(b, 0))", r"operator_file.py:7: ValueError: vadd needs tensors of one shape"),
+        ("dsl.matmul(a, b)", "cube operators need CANN"),
+        ("dsl.floor(a)", r"y0 is float32\[4, 5\] in NCHW, but the kernel writes int32"),
+    ],
+)
+def test_mistakes_are_named(operator, results, message):
+    with pytest.raises(opreg.BuildError, match=message):
+        operator(results)(A, B)
+
+
+def test_the_command_line_says_host_emulation():
+    for command in ("select", "build", "run"):
+        arguments = [command, "-f", str(EXAMPLE), "ScaleShift", "float16[1,3,2,2]", "float16[3]", "--target", "ascend"]
+        result = CliRunner().invoke(main, arguments)
+        assert result.exit_code == 0 and "host emulation" in result.output
+
+
+def test_a_job_fails_alone(job, tmp_path):
+    compiler = ParallelCompiler(2, kernel_meta=tmp_path / "kernel_meta")
+    jobs = {"crash": "os.abort()", "good": "dsl.vadd(a, b)", "wrong": "1 / 0"}
+    assert [compiler.start_compile_op(job(*pair)) for pair in jobs.items()] == [1, 2, 3]
+    crash, good, wrong = (compiler.wait_one() for _ in jobs)
+    assert crash[1].startswith("TBEException:") and "SIGABRT" in crash[1] and "crash.py" in crash[1]
+    assert good == (2, "Success", "good")
+    assert "ZeroDivisionError" in wrong[1] and wrong[1].splitlines()[-1].startswith("input_args: {")
+    compiler.time_limit = 0.5
+    compiler.start_compile_op(job("hang", "time.sleep(50)"))
+    assert "timed out after 0.5 s" in compiler.wait_one()[1]
+    compiler.start_compile_op(job("good", jobs["good"]))
+    compiler.time_limit = 50
+    assert compiler.wait_one() == (5, "Success", "good")
+    compiler.start_compile_op(job("hang", "time.sleep(50)"))
+    compiler.exit()
+    assert compiler.wait_one() == (-1, "Failed", "Failed")
+
+    folder = tmp_path / "kernel_meta"
+    meta = json.loads((folder / "good.json").read_text())
+    assert meta["sha256"] == sha256((folder / f"good{meta['binFileSuffix']}").read_bytes()).hexdigest()
+    assert json.loads((folder / "good.info").read_text())["op_info"]["kernel_name"] == "good"
+
+
+def test_the_cache_follows_the_modules_that_an_operator_imports(operator, write, tmp_path):
+    runs = tmp_path / "runs"
+    for factor in (2, 2, 3):
+        write("beside.py", f"open({str(runs)!r}, 'a').write('.')\nFACTOR = {factor}")
+        np.testing.assert_array_equal(operator("dsl.vmuls(a, __import__('beside').FACTOR)")(A, B), A * factor)
+    assert runs.read_text() == ".."
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+def test_no_worker_outlives_its_parent(job, tmp_path):
+    pid = tmp_path / "pid"
+    text = job("orphan", f"open({str(pid)!r}, 'w').write(str(os.getpid())), time.sleep(50)")
+    code = "import sys, opreg_tbe; opreg_tbe.export_kernel_meta(sys.argv[1])"
+    with subprocess.Popen([sys.executable, "-c", code, text], cwd=tmp_path) as parent:
+        started = eventually(lambda: pid.exists() and pid.read_text())
+        parent.kill()
+    assert started and eventually(lambda: has_ended(started))

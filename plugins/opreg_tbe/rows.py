@@ -20,7 +20,7 @@ def pattern_rows(request: opreg.Request) -> list[Row] | None:
         return None
     columns = [[dtypes for dtypes, _ in pattern.columns] for pattern in request.impl.patterns]
     dtype_rows = [[own[0] if len(own) == 1 else "" for own in row] for row in columns if ("",) not in row]
-    return [list(zip(dtypes, formats, strict=True)) for formats in offer(request) for dtypes in dtype_rows]
+    return [list(zip(dtypes, formats, strict=True)) for formats in offer(request) for dtypes in dtype_rows] or None
 
 
 def replied_rows(request: opreg.Request, reply: str) -> list[Row]:

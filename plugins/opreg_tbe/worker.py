@@ -61,7 +61,7 @@ def _compile(job: Json, staging: str) -> list[str]:
         write_files(_host_files(info), folder)
     (folder / f"{info['kernel_name']}.info").write_text(to_text(job))
     used = [own for name, own in sys.modules.items() if name not in before or name.startswith(_OUR_PACKAGES)]
-    return [str(file), *(path for own in used if (path := vars(own).get("__file__")))]
+    return [str(file), *(path for own in used if (path := getattr(own, "__file__", None)))]
 
 
 def _compile_with_cann(function: Callable[..., Any], info: Json, folder: Path) -> None:

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import opreg
 from opreg.cli import main
-from opreg_tbe import ParallelCompiler
+from opreg_tbe import ParallelCompiler, export_kernel_meta
 from support import ROOT, floats, needs_compiler
 
 pytestmark = needs_compiler
@@ -47,7 +47,7 @@ FORMULAS = {
 
 
 @pytest.fixture
-def operator(reg, write):
+def operator(write):
     def make(results, outputs=(A,)):
         file = write("operator_file.py", OPERATOR.format(results=results))
         ports = {f"y{at}": str(opreg.TensorSpec.of(array)) for at, array in enumerate(outputs)}
@@ -127,6 +127,22 @@ def test_the_cache_follows_the_modules_that_an_operator_imports(operator, write,
         write("beside.py", f"open({str(runs)!r}, 'a').write('.')\nFACTOR = {factor}")
         np.testing.assert_array_equal(operator("dsl.vmuls(a, __import__('beside').FACTOR)")(A, B), A * factor)
     assert runs.read_text() == ".."
+
+
+def test_an_importable_cann_gets_the_job(write, tmp_path, monkeypatch):
+    write("site/te/__init__.py", "")
+    source = """
+        import pathlib, te
+
+        def built_in(kernel_name):
+            pathlib.Path("kernel_meta").mkdir()
+            pathlib.Path("kernel_meta", kernel_name + ".json").write_text(te.__file__)
+    """
+    write("site/impl/built_in.py", source)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
+    monkeypatch.setenv("TBE_IMPL_PATH", str(tmp_path / "site"))
+    info, meta = export_kernel_meta('{"op_info": {"name": "built_in", "kernel_name": "k"}}', tmp_path / "out")
+    assert (info.name, meta.read_text()) == ("k.info", str(tmp_path / "site" / "te" / "__init__.py"))
 
 
 def eventually(condition):

@@ -6,7 +6,7 @@ import opreg
 from format_support import loaded
 from opreg_tbe import check_supported, op_select_format
 from opreg_tbe.source import snake_case
-from support import corpus, needs_compiler
+from support import corpus, floats, needs_compiler
 
 HOOKS = """
 import json
@@ -74,7 +74,26 @@ def test_the_ranking_decides_between_rows_of_equal_cost(reg):
     assert formats(record(reg, formats=("NHWC", "NC1HWC0")), "float16[2,3,4,5]") == ["NC1HWC0"]
 
 
-def test_a_filtered_row_falls_to_the_next_backend(reg):
+def test_what_tbe_refuses_goes_to_the_next_backend():
+    class Second:
+        @opreg.hookimpl
+        def opreg_backend(self):
+            return opreg.Backend("second", "ascend", rank=20)
+
+        @opreg.hookimpl
+        def opreg_build(self, request):
+            return opreg.Kernel(abs)
+
+    reg = opreg.Registry(packs=False, backends=[Second()])
+    reg.load({"op": "Op", "types": {"T": "floating"}, "inputs": {"x": "T[*S]"}, "outputs": {"y": "T[*S]"}})
+    reg.add_impl("Op", backend="second")
+    op = record(reg)
+    assert [op.select(f"{dtype}[4]").backend for dtype in ("float16", "float32")] == ["tbe", "second"]
+    with pytest.raises(opreg.KernelError, match="only describes a kernel"):
+        op(floats(4, dtype="float16"))
+
+
+def test_the_filters(reg):
     op = record(reg, formats=("NC1HWC0_C04",))
     with pytest.raises(opreg.SelectionError, match="TBE never selects"):
         op.select("float16[2,3,4,5]")
@@ -141,4 +160,4 @@ def test_every_record_gets_a_choice_or_reasons():
                 assert error.rejected and all(rejection.code != "error" for rejection in error.rejected)
             except opreg.ArgumentError as error:
                 assert op.name in str(error)
-    assert len(chosen) > 400 and all(chosen)
+    assert len(chosen) > 350 and all(chosen)

@@ -119,8 +119,13 @@ class _Trial:
         patterns = map(settled, impl.patterns) if answer is None else self._read_rows(answer)
         fits = [fit_row(op, pattern, self._arguments, self._outputs) for pattern in patterns if pattern is not None]
         self.fits = self._best_first(fits) if len(fits) > 1 else fits
+        unanswered = ": the record leaves its dtypes open, and no code fills them in" * (
+            answer is None and bool(impl.patterns)
+        )
         self.refusal = (
-            _misfit(self.fits[0]) if fits else Refusal("layout", "the backend offers no row for these inputs")
+            _misfit(self.fits[0])
+            if fits
+            else Refusal("layout", f"the backend offers no row for these inputs{unanswered}")
         )
 
     def _best_first(self, fits: list[Fit]) -> list[Fit]:

@@ -83,8 +83,8 @@ def _obstacle(operator: Operator) -> opreg.Refusal | None:
     """What keeps the operator's code from host emulation."""
     if operator.file is None or has_cann():
         return None
-    if contents(operator.file).uses_tik:
-        return opreg.Refusal("needs-cann", f"{operator.file.name} uses TIK. {UNEMULATED}")
+    if used := contents(operator.file).device_only:
+        return opreg.Refusal("needs-cann", f"{operator.file.name} uses {used}. {UNEMULATED}")
     try:
         find_compiler("C")
     except NoCompiler as error:

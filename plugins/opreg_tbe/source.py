@@ -22,10 +22,7 @@ class Operator(NamedTuple):
 class Contents(NamedTuple):
     names: frozenset[str]  # that it defines or imports
     imports: frozenset[str]  # dotted, down to the imported name
-
-    @property
-    def uses_tik(self) -> bool:
-        return any(name.split(".")[:2] in (["te", "tik"], ["tbe", "tik"]) for name in self.imports)
+    device_only: str | None  # the first thing it uses that host emulation cannot have
 
 
 def has_cann() -> bool:
@@ -85,14 +82,17 @@ def contents(file: Path) -> Contents:
 
 @lru_cache(maxsize=256)
 def _contents(source: bytes, name: str) -> Contents:
-    names, imports = set[str](), set[str]()
+    names, imports, cube = set[str](), set[str](), list[str]()
     for node in ast.walk(ast.parse(source, name)):
         if isinstance(node, ast.FunctionDef):
             names.add(node.name)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
+        elif isinstance(node, ast.Attribute) and node.attr in CUBE_FUNCTIONS:
+            cube += [ast.unparse(node)] if ast.unparse(node.value) in ("te.lang.cce", "tbe.dsl") else []
         elif isinstance(node, ast.Import | ast.ImportFrom):
             package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             names.update(alias.asname or alias.name for alias in node.names)
             imports.update(package + alias.name for alias in node.names)
-    return Contents(frozenset(names), frozenset(imports))
+    uses_tik = any(name.split(".")[:2] in (["te", "tik"], ["tbe", "tik"]) for name in imports)
+    return Contents(frozenset(names), frozenset(imports), "TIK" if uses_tik else min(cube, default=None))

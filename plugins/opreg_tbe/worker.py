@@ -30,8 +30,8 @@ _LIBRARY_SUFFIX = ".host.so"
 
 def _import(file: Path) -> ModuleType:
     if not _HAS_CANN:
-        if contents(file).uses_tik:
-            raise NotImplementedError(f"{file} uses TIK. {UNEMULATED}")
+        if used := contents(file).device_only:
+            raise NotImplementedError(f"{file} uses {used}. {UNEMULATED}")
         modules.install_dsl()
     modules.install_builders(contents(file).imports)
     return import_file(file)

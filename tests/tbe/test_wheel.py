@@ -130,8 +130,10 @@ def test_python_is_run_only_on_request():
     assert result.exit_code != 0 and "--run" in result.output
 
 
-def test_tik_is_refused(reg):
+def test_tik_and_cube_operators_are_refused(reg):
+    files = sorted(wheel_file("any").parent.glob("*_impl.py"))
     ports = {"inputs": {"x": "float32[N]"}, "outputs": {"y": "float32[N]"}}
-    reg.load({"op": "Img", **ports, "impls": [{"backend": "tbe", "func": f"{wheel_file('img2col_impl')}:cus_img2col"}]})
-    with pytest.raises(opreg.SelectionError, match=r"needs-cann.*uses TIK"):
-        reg["Img"].using(target="ascend").select("float32[4]")
+    reg.load({"op": "Op", **ports, "impls": [{"backend": "tbe", "func": f"{file}:build"} for file in files]})
+    with pytest.raises(opreg.SelectionError, match="TIK and cube operators need CANN") as caught:
+        reg["Op"].using(target="ascend").select("float32[4]")
+    assert [rejection.code for rejection in caught.value.rejected] == ["needs-cann"] * len(files)

@@ -32,7 +32,8 @@ class AicpuKernel(opreg.Kernel):
 
 @opreg.hookimpl
 def opreg_backend() -> opreg.Backend:
-    return opreg.Backend("aicpu", ("ascend",), 20, OPTIONS, doc="Ascend AI CPU: NodeDef messages, and host emulation")
+    doc = "Ascend AI CPU: NodeDef messages, and host emulation"
+    return opreg.Backend("aicpu", ("ascend",), 20, OPTIONS, doc=doc, emulated=True)
 
 
 @opreg.hookimpl

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from opreg.errors import brief, suggest
@@ -94,6 +95,7 @@ class Cast(IntEnum):
         return self.name.lower()
 
 
+@cache
 def cast_between(source: str, target: str) -> Cast:
     if source == target:
         return Cast.NONE
@@ -104,6 +106,7 @@ def cast_between(source: str, target: str) -> Cast:
     return Cast.WIDEN if exact else Cast.ANY
 
 
+@cache
 def cast_cost(source: str, target: str) -> tuple[Cast, int]:
     """Orders casts: the safest, then the one that stays closest in kind, then in precision."""
     a, b = DTYPES[source], DTYPES[target]

@@ -38,7 +38,11 @@ class Fit(NamedTuple):
     outputs: tuple[TensorSpec, ...]
     conversions: tuple[Conversion, ...]
     cast: Cast  # the boldest that it needs
-    layout_problem: str | None
+
+    @property
+    def layout_problem(self) -> str | None:
+        """Worked out when asked for: it is half the cost of a fit, and most rows are never tried."""
+        return next(filter(None, map(_layout_problem, self.conversions)), None)
 
     @property
     def cost(self) -> tuple[Cast, int, int]:
@@ -87,7 +91,10 @@ def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Seque
     for output in outputs:
         if output.dtype:
             given.setdefault(output.port.type.dtype, set()).add(output.dtype)
-    chosen = {name: nearest_dtype(given.get(name, ()), options) for name, options in pattern.types.items()}
+    chosen = {
+        name: options[0] if len(options) == 1 else nearest_dtype(given.get(name, ()), options)
+        for name, options in pattern.types.items()
+    }
     cells = [Cell(chosen[cell.dtype], cell.format) for cell in pattern.cells]
     row = tuple(zip([port.name for port in op.signature.ports], cells, strict=True))
     input_cells, output_cells = dict(row[: len(op.inputs)]), dict(row[len(op.inputs) :])
@@ -109,8 +116,7 @@ def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Seque
         if wanted.dtype != dtype or not same_layout(ND, format, wanted.shape):
             conversions.append(Conversion(output.port.name, stored, wanted))
             cast = max(cast, _output_cast(dtype, wanted.dtype))
-    problem = next(filter(None, map(_layout_problem, conversions)), None)
-    return Fit(row, tuple(inputs), tuple(made), tuple(conversions), cast, problem)
+    return Fit(row, tuple(inputs), tuple(made), tuple(conversions), cast)
 
 
 def _stored(shape: Shape | None, cell: Cell, port: Port, arguments: Arguments) -> TensorSpec:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from opreg.errors import DtypeError, PluginError, blame, brief
+from opreg.errors import DtypeError, PluginError, SelectionError, blame, brief
 from opreg.model.definition import OpDef
 from opreg.model.spec import TensorSpec
 from opreg.plugins.api import Kernel, Request
@@ -48,7 +48,8 @@ class Pipeline:
         return [Candidate(self.op, impl, self._plugins) for impl in self.op.impls]
 
     def infer(self, arguments: Arguments, narrowing: Narrowing) -> tuple[TensorSpec, ...]:
-        return self.inference.settled(self._outputs(arguments, narrowing)[: narrowing.outputs])
+        outputs = self._ask_chosen_record(arguments, narrowing, self._outputs(arguments, narrowing))
+        return self.inference.settled(outputs[: narrowing.outputs])
 
     def select(self, arguments: Arguments, narrowing: Narrowing) -> Choice:
         outputs = self._outputs_or_nearest_row(arguments, narrowing)
@@ -56,7 +57,7 @@ class Pipeline:
             return Selection(self.op, self._candidates, arguments, outputs, narrowing).explain()
 
     def build(self, arguments: Arguments, narrowing: Narrowing, *, to_run: bool = True) -> Built:
-        outputs = self._outputs_or_nearest_row(arguments, narrowing)
+        outputs = self._ask_chosen_record(arguments, narrowing, self._outputs_or_nearest_row(arguments, narrowing))
         with self.clock.stage("select"):
             candidate, choice = Selection(self.op, self._candidates, arguments, outputs, narrowing).decide()
         specs = self.inference.settled(outputs)
@@ -81,9 +82,20 @@ class Pipeline:
 
     def _advisers(self, narrowing: Narrowing) -> Iterator[Candidate]:
         """The backends to ask for what the rule leaves open: the one that the caller named goes first."""
-        named = [candidate for candidate in self._candidates if candidate.impl.backend == narrowing.backend]
+        advisers = [candidate for candidate in self._candidates if candidate.impl.signature is None]
+        named = [candidate for candidate in advisers if candidate.impl.backend == narrowing.backend]
         yield from by_preference(named, narrowing.target)
-        yield from by_preference([other for other in self._candidates if other not in named], narrowing.target)
+        yield from by_preference([other for other in advisers if other not in named], narrowing.target)
+
+    def _ask_chosen_record(self, arguments: Arguments, narrowing: Narrowing, outputs: list[Output]) -> list[Output]:
+        """Records disagree on an op's outputs, so only the one that selection takes may say what they are."""
+        if all(output.is_settled for output in outputs) or not any(impl.signature for impl in self.op.impls):
+            return outputs
+        try:
+            chosen, _ = Selection(self.op, self._candidates, arguments, outputs, narrowing).decide()
+        except SelectionError:
+            return outputs
+        return self.inference.outputs(arguments, narrowing, [*self._advisers(narrowing), chosen])
 
     def _outputs_or_nearest_row(self, arguments: Arguments, narrowing: Narrowing) -> list[Output]:
         try:

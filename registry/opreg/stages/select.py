@@ -132,7 +132,9 @@ class _Trial:
         """By cost; then by the backend's own score; then as written."""
         if score := self.candidate.backend and self.candidate.backend.score_row:
             fits.sort(key=lambda fit: score(self._arguments.inputs, fit.inputs, fit.outputs), reverse=True)
-        return sorted(fits, key=lambda fit: (fit.cast, fit.layout_problem is not None, fit.cost))
+        fits.sort(key=lambda fit: fit.cost)
+        usable = (at for at, fit in enumerate(fits) if fit.cast is fits[0].cast and not fit.layout_problem)
+        return [fits.pop(next(usable, 0)), *fits]
 
     def _read_rows(self, answer: object) -> tuple[RowPattern, ...]:
         op, impl = self.candidate.op, self.candidate.impl

@@ -36,6 +36,20 @@ FORMULAS = {
     "dsl.vmod(a, b)": A % B,
     "dsl.vlrelu(a, 0.5)": np.maximum(A, A / 2),
     "dsl.vsel(dsl.vlogic(dsl.vcmp(a, b, 'gt'), operation='logic_not'), a, 1.0)": np.where(A > B, 1, A),
+    "dsl.vlrelu(a)": np.maximum(A, 0),
+    "dsl.vsub(rhs=a, lhs=b)": B - A,
+    "dsl.round_to(a, min_value=-1, max_value=2)": A.clip(-1, 2),
+    "dsl.clip(a, 2, -1)": A.clip(-1, 2),
+    "dsl.vsqrt(b, 'high_precision')": np.sqrt(B),
+    "dsl.vmadd(a, b, a)": A * A + B,
+    "dsl.vmaddrelu(b, a, b)": np.maximum(B * B + A, 0),
+    "dsl.vsubrelu(a, b)": np.maximum(A - B, 0),
+    "dsl.vdiv(dsl.vaddrelu(a, b), b)": np.maximum(A + B, 0) / B,
+    "dsl.vand(dsl.vnot(dsl.floor(a)), dsl.trunc(a))": ~np.floor(A).astype("int32") & A.astype("int32"),
+    "dsl.round_half_up(dsl.vadds(dsl.floor(a, 'float32'), 0.5))": (np.floor(A) + (A >= 0)).astype("int32"),
+    "dsl.cast_to(a, 'int32')": A.astype("int32"),
+    "dsl.reduce_min(a, [0, 1])": A.min().reshape(1),
+    "dsl.vcmpsel(a)": np.where(A < 2, A, 0),
     "dsl.vcmpsel(a, b)": np.minimum(A, B),
     "dsl.vcmp(a, 0.0, 'le')": A <= 0,
     "dsl.ceil(a)": np.ceil(A).astype("int32"),
@@ -81,6 +95,7 @@ def test_the_dsl(operator):
     ("results", "message"),
     [
         ("dsl.vadd(a, dsl.sum(b, 0))", r"operator_file.py:7: ValueError: vadd needs tensors of one shape"),
+        ("dsl.vsub(a)", r"vsub\(lhs, rhs\): missing a required argument: 'rhs'"),
         ("dsl.matmul(a, b)", "cube operators need CANN"),
         ("dsl.floor(a)", r"y0 is float32\[4, 5\] in NCHW, but the kernel writes int32"),
     ],
@@ -88,6 +103,27 @@ def test_the_dsl(operator):
 def test_mistakes_are_named(operator, results, message):
     with pytest.raises(opreg.BuildError, match=message):
         operator(results)(A, B)
+
+
+BROADCASTING = """
+import te.lang.cce as dsl
+import te.platform as platform
+from te import tvm
+from te.utils import shape_util
+
+def add(x, y, z, kernel_name):
+    assert platform.cce_conf.api_check_support("te.lang.cce.vadd", "float32")
+    a, b = map(tvm.placeholder, shape_util.refine_shapes_for_broadcast(x["shape"], y["shape"]))
+    total = dsl.vadd(a, dsl.broadcast(b, a.shape))
+    dsl.build(dsl.auto_schedule(total), {"name": kernel_name, "tensor_list": [a, b, total]})
+"""
+
+
+def test_an_operator_that_asks_the_chip_and_refines_its_shapes(reg, write):
+    impl = {"backend": "tbe", "func": f"{write('add.py', BROADCASTING)}:add"}
+    ports = {"inputs": {"x": "float32[N, M]", "y": "float32[M]"}, "outputs": {"z": "float32[N, M]"}}
+    reg.load({"op": "Add", **ports, "impls": [impl]})
+    np.testing.assert_array_equal(reg["Add"].using(target="ascend")(A, B[0]), A + B[0])
 
 
 def test_the_command_line_says_host_emulation():

@@ -31,6 +31,11 @@ def device_settings(*_arguments: Any, **_keywords: Any) -> nullcontext[None]:
     return nullcontext()
 
 
+def is_supported(*_name_and_dtype: Any) -> bool:
+    """For operators that ask the chip before they choose a dtype. The host has every operation in every dtype."""
+    return True
+
+
 def register(*_arguments: Any, **_keywords: Any) -> Callable[[Any], Any]:
     """For decorators that offer a function to CANN's graph fusion. Here each operator is built alone."""
     return lambda function: function

@@ -106,6 +106,11 @@ def broadcast_shapes(shape1: Shape, shape2: Shape, *_names: str, **_more_names: 
     return first, second, [b if a == 1 else a for a, b in pairs]
 
 
+def refine_shapes_for_broadcast(shape1: Shape, shape2: Shape) -> tuple[list[int], ...]:
+    """CANN's also merges axes, which suits its scheduler and changes no element's place."""
+    return broadcast_shapes(shape1, shape2)[:2]
+
+
 def axis_check(shape_len: int, axis: Any) -> Any:
     """The axis, or the sorted axes, counted from the front."""
     if not isinstance(axis, int):
@@ -119,6 +124,7 @@ CHECKS: dict[str, Any] = {
     **{own.__name__: own for own in (check_input_type, check_kernel_name, check_shape_rule, check_shape)},
     **{own.__name__: own for own in (check_shape_size, check_dtype, check_format, compare_tensor_dict_key)},
     **{own.__name__: own for own in (scalar2tensor_one, broadcast_shapes, axis_check, shape_to_list)},
+    "refine_shapes_for_broadcast": refine_shapes_for_broadcast,
     "check_op_params": check_input_type,
     "check_dtype_rule": check_dtype,
     "check_tensor_shape_size": check_shape_size,

@@ -17,6 +17,7 @@ _SCHEDULE = {"auto_schedule": building.auto_schedule}
 _DSL = OPERATIONS | _SCHEDULE | dict.fromkeys(("build", "cce_build_code"), building.build)
 _TVM = {"placeholder": tensor.placeholder, "const": tensor.const, "build": building.tvm_build, "Tensor": tensor.Tensor}
 _TOPI = {"topi.generic": _SCHEDULE, "topi.cce.util": CHECKS}
+_CHIP = dict.fromkeys(("api_check_support", "intrinsic_check_support"), building.is_supported)
 _MODULES: dict[str, Mapping[str, Any]] = {
     "te.lang.cce": _DSL,
     "tbe.dsl": _DSL,
@@ -26,6 +27,7 @@ _MODULES: dict[str, Mapping[str, Any]] = {
     **{root + name: members for root in ("", "te.tvm.", "tbe.tvm.") for name, members in _TOPI.items()},
     **{f"{root}.utils.{name}": CHECKS for root in ("te", "tbe.common") for name in ("para_check", "shape_util")},
     "te.utils.op_utils": CHECKS,
+    **dict.fromkeys(("te.platform", "te.platform.cce_conf", "tbe.common.platform"), _CHIP),
     "te.platform.fusion_manager": {
         "fusion_manager": SimpleNamespace(register=building.register),
         "register": building.register,

@@ -1,6 +1,7 @@
 """The vector DSL of `te.lang.cce` and `tbe.dsl`, in NumPy's terms. Parameters have CANN's names."""
 
 from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,23 @@ def _arrays(name: str, *operands: Any) -> list[Any]:
     return [array_of(operand, dtype) for operand in operands]
 
 
-def _elementwise(name: str, formula: Callable[..., Any]) -> Callable[..., Tensor]:
+def _elementwise(name: str, parameters: str, formula: Callable[..., Any]) -> Callable[..., Tensor]:
     """The result has the operands' dtype. A choice between speed and precision changes nothing here."""
-    count = getattr(formula, "nin", None) or formula.__code__.co_argcount
+    names = parameters.split()
+    defaults = {"impl_mode": None, "priority_flag": None, **({"alpha": 0} if "alpha" in names else {})}
+    signature = Signature(
+        [
+            Parameter(own, Parameter.POSITIONAL_OR_KEYWORD, default=defaults.get(own, Parameter.empty))
+            for own in (*names, "impl_mode", "priority_flag")
+        ]
+    )
 
-    def operation(*operands: Any, impl_mode: Any = None, priority_flag: Any = None, **named: Any) -> Tensor:
-        arrays = _arrays(name, *(*operands, *named.values())[:count])
+    def operation(*args: Any, **keywords: Any) -> Tensor:
+        try:
+            given = defaults | signature.bind(*args, **keywords).arguments
+        except TypeError as error:
+            raise TypeError(f"{name}({', '.join(names)}): {error}") from None
+        arrays = _arrays(name, *(given[own] for own in names))
         return Tensor(formula(*arrays).astype(arrays[0].dtype, copy=False))
 
     return operation
@@ -116,34 +128,55 @@ def tuple_sum(input_tensor_list: Sequence[Tensor], axis: Any, keepdims: bool = F
     return [_reduction(np.sum)(tensor, axis, keepdims) for tensor in input_tensor_list]
 
 
-_FORMULAS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("vadd", "vadds"), np.add),
-    **dict.fromkeys(("vmul", "vmuls"), np.multiply),
-    **dict.fromkeys(("vmax", "vmaxs"), np.maximum),
-    **dict.fromkeys(("vmin", "vmins"), np.minimum),
-    **dict.fromkeys(("round_to", "clip"), lambda x, upper, lower: np.minimum(np.maximum(x, lower), upper)),
-    "vsub": np.subtract,
-    "vdiv": lambda x, y: x // y if x.dtype.kind in "iu" else x / y,
-    "vmod": np.remainder,
-    "vand": np.bitwise_and,
-    "vor": np.bitwise_or,
-    "vnot": np.invert,
-    "vabs": np.abs,
-    "vexp": np.exp,
-    "vlog": np.log,
-    "vsqrt": np.sqrt,
-    "vrec": lambda x: 1 / x,
-    "vrsqrt": lambda x: 1 / np.sqrt(x),
-    "vrelu": lambda x: np.maximum(x, 0),
-    "vlrelu": lambda x, alpha: np.where(x > 0, x, x * alpha),
-    "vaddrelu": lambda x, y: np.maximum(x + y, 0),
-    "vsubrelu": lambda x, y: np.maximum(x - y, 0),
-    "vaxpy": lambda x, y, scalar: x * scalar + y,
-    "vmla": lambda x, y, z: x * y + z,
-    "vmadd": lambda x, y, z: x * z + y,
-    "vmaddrelu": lambda x, y, z: np.maximum(x * z + y, 0),
+def _round_half_away(x: Any) -> Any:
+    whole = np.trunc(x)
+    return whole + np.trunc((x - whole) * 2)
+
+
+# By their parameters, which operators also pass as keywords.
+_FORMULAS: dict[str, dict[str, Callable[..., Any]]] = {
+    "raw_tensor": {
+        "vnot": np.invert,
+        "vabs": np.abs,
+        "vexp": np.exp,
+        "vlog": np.log,
+        "vsqrt": np.sqrt,
+        "vrec": lambda x: 1 / x,
+        "vrsqrt": lambda x: 1 / np.sqrt(x),
+        "vrelu": lambda x: np.maximum(x, 0),
+    },
+    "raw_tensor scalar": {"vadds": np.add, "vmuls": np.multiply, "vmaxs": np.maximum, "vmins": np.minimum},
+    "raw_tensor alpha": {"vlrelu": lambda x, alpha: np.where(x > 0, x, x * alpha)},
+    "lhs rhs": {
+        "vadd": np.add,
+        "vsub": np.subtract,
+        "vmul": np.multiply,
+        "vdiv": lambda x, y: x // y if x.dtype.kind in "iu" else x / y,
+        "vmod": np.remainder,
+        "vmax": np.maximum,
+        "vmin": np.minimum,
+        "vand": np.bitwise_and,
+        "vor": np.bitwise_or,
+        "vaddrelu": lambda x, y: np.maximum(x + y, 0),
+        "vsubrelu": lambda x, y: np.maximum(x - y, 0),
+    },
+    "lhs rhs scalar": {"vaxpy": lambda x, y, scalar: x * scalar + y},
+    "tensor_0 tensor_1 tensor_2": {
+        "vmla": lambda x, y, z: x * y + z,
+        "vmadd": lambda x, y, z: x * z + y,
+        "vmaddrelu": lambda x, y, z: np.maximum(x * z + y, 0),
+    },
+    "data max_value min_value": dict.fromkeys(
+        ("round_to", "clip"), lambda x, upper, lower: np.minimum(np.maximum(x, lower), upper)
+    ),
 }
-_ROUNDINGS = {"floor": np.floor, "ceil": np.ceil, "round": np.rint, "trunc": np.trunc}
+_ROUNDINGS: dict[str, Callable[[Any], Any]] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": np.rint,
+    "trunc": np.trunc,
+    "round_half_up": _round_half_away,
+}
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("sum", "reduce_sum"), np.sum),
     "reduce_min": np.min,
@@ -152,7 +185,11 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 OPERATIONS: dict[str, Any] = {
-    **{name: _elementwise(name, formula) for name, formula in _FORMULAS.items()},
+    **{
+        name: _elementwise(name, parameters, formula)
+        for parameters, formulas in _FORMULAS.items()
+        for name, formula in formulas.items()
+    },
     **{name: _rounding(function) for name, function in _ROUNDINGS.items()},
     **{name: _reduction(function) for name, function in _REDUCTIONS.items()},
     **{own.__name__: own for own in (vcmp, vsel, vcmpsel, vlogic, cast_to, broadcast, tuple_sum)},

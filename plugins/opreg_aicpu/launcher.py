@@ -13,6 +13,7 @@ from opreg_aicpu.attributes import utf8
 from opreg_aicpu.block import ext_info, launch_block, output_shapes
 from opreg_aicpu.generations import Unsupported
 from opreg_aicpu.node import Node, describe
+from opreg_aot.launcher import dense
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -39,7 +40,7 @@ class Launcher:
         self._strings = [at for at, spec in enumerate(request.inputs) if spec and spec.dtype == "string"]
 
     def __call__(self, *given: Array | None) -> tuple[Array, ...]:
-        node, inputs = self._node, [_dense(array) for array in given if array is not None]
+        node, inputs = self._node, [dense(array) for array in given if array is not None]
         if self._strings:
             node = self._with_strings(inputs)
         outputs = [
@@ -76,10 +77,6 @@ class Launcher:
                 f"{self._name} gave {port.name} the shape {list(shape)}, but it has room for {list(array.shape)}"
             )
         return array.reshape(-1)[: math.prod(shape)].reshape(shape).copy()
-
-
-def _dense(array: Array) -> Array:
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
 
 
 def _buffer(content: bytes) -> "ctypes.Array[ctypes.c_char]":

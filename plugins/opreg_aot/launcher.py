@@ -51,7 +51,7 @@ def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) 
     make = _factory(tuple([spec is not None for spec in inputs]), len(constants), len(outputs), *overwritten.items())
     run, fill = make(
         *entry,
-        _aligned if aligned else _dense,
+        _aligned if aligned else dense,
         *(tables.ndims, tables.shapes, tables.dtypes),
         *(ffi.NULL if array is None else ffi.from_buffer(array) for array in constants),
         *(part for spec in outputs for part in (spec.device_shape, opreg.numpy_dtype(spec.dtype))),
@@ -60,14 +60,14 @@ def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) 
     return opreg.Kernel(run, artifacts, fill=fill, exact=True)
 
 
-def _dense(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+def dense(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     """The array, or a copy if it is not row-major."""
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
 def _aligned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    array = _dense(array)
+    array = dense(array)
     return array.copy() if int(ffi.cast(_UINTPTR, ffi.from_buffer(array))) % _ALIGNMENT else array
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import opreg
 from opreg_aot.abi import TYPE_IDS
-from opreg_aot.compiler import Job, compile_library
+from opreg_aot.compiler import compile_library
 from opreg_aot.host import Host
 from opreg_aot.library import Library, check_loaded, check_white_list
 from opreg_aot.options import OPTIONS
-from opreg_aot.toolchain import NoCompiler
+from opreg_aot.request import check_no_build_options, job_of, why_no_compiler
 
 
 class _Loaded(NamedTuple):
@@ -66,18 +66,7 @@ def _why_unavailable(request: opreg.Request) -> str | None:
         check_white_list(file)
     if "loaded" in request.memo or not symbol.is_source:
         return _load(request).host.refusal()
-    try:
-        _job(request).compilers()
-    except NoCompiler as error:
-        return str(error)
-    return None
-
-
-def _job(request: opreg.Request) -> Job:
-    options = request.options
-    file = options["func"].file
-    rest = {name: options[name] for name in ("flags", "include_dirs", "library_dirs", "libraries")}
-    return Job(file.name, tuple(dict.fromkeys([file, *options["sources"]])), folder=request.impl.folder, **rest)
+    return why_no_compiler(request)
 
 
 def _load(request: opreg.Request) -> _Loaded:
@@ -86,7 +75,7 @@ def _load(request: opreg.Request) -> _Loaded:
 
     def load(path: Path) -> _Loaded:
         library = Library(path, lazy=not symbol.is_source)
-        if shared := [Path(name) for name in _job(request).located_libraries() if name[0] == "/" and ".so" in name]:
+        if shared := [Path(name) for name in job_of(request).located_libraries() if name[0] == "/" and ".so" in name]:
             check_loaded(shared)
         artifacts = {f"{symbol.file.stem}.so" if symbol.is_source else path.name: library.image}
         if symbol.is_source:
@@ -94,12 +83,8 @@ def _load(request: opreg.Request) -> _Loaded:
         return _Loaded(Host(library, symbol.name, symbol.file), artifacts)
 
     if "loaded" not in request.memo:
-        if not symbol.is_source and (
-            unused := [name for name, value in request.options.items() if value and name != "func"]
-        ):
-            raise opreg.BuildError(
-                f"{symbol.file.name} is already built, so {' and '.join(unused)} would have no effect"
-            )
-        request.memo["loaded"] = compile_library(_job(request), load) if symbol.is_source else load(symbol.file)
+        if not symbol.is_source:
+            check_no_build_options(request)
+        request.memo["loaded"] = compile_library(job_of(request), load) if symbol.is_source else load(symbol.file)
     loaded: _Loaded = request.memo["loaded"]
     return loaded

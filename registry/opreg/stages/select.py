@@ -113,20 +113,20 @@ class _Trial:
 
     def _fit_rows(self) -> None:
         op, impl = self.candidate.op, self.candidate.impl
-        request = self._request(self._arguments, tuple(output.spec() for output in self._outputs))
-        is_listed = impl.lists_formats and not impl.facts.get("dynamic_format")
-        answer = None if is_listed else self.candidate.ask("select_format", request)
+        answer = None
+        if not impl.lists_formats or impl.facts.get("dynamic_format"):
+            request = self._request(self._arguments, tuple(output.spec() for output in self._outputs))
+            answer = self.candidate.ask("select_format", request)
         patterns = map(settled, impl.patterns) if answer is None else self._read_rows(answer)
         fits = [fit_row(op, pattern, self._arguments, self._outputs) for pattern in patterns if pattern is not None]
         self.fits = self._best_first(fits) if len(fits) > 1 else fits
-        unanswered = ": the record leaves its dtypes open, and no code fills them in" * (
-            answer is None and bool(impl.patterns)
-        )
-        self.refusal = (
-            _misfit(self.fits[0])
-            if fits
-            else Refusal("layout", f"the backend offers no row for these inputs{unanswered}")
-        )
+        if fits:
+            self.refusal = _misfit(self.fits[0])
+            return
+        reason = "the backend offers no row for these inputs"
+        if answer is None and impl.patterns:
+            reason += ": the record leaves its dtypes open, and no code fills them in"
+        self.refusal = Refusal("layout", reason)
 
     def _best_first(self, fits: list[Fit]) -> list[Fit]:
         """By cost; then by the backend's own score; then as written."""

@@ -1,0 +1,35 @@
+"""What an implementation's options ask of the compiler, for any backend that takes the options of `aot`."""
+
+from pathlib import Path
+
+import opreg
+from opreg_aot.compiler import Job
+from opreg_aot.options import OPTIONS
+from opreg_aot.toolchain import NoCompiler
+
+
+def job_of(request: opreg.Request, *more_include_dirs: Path) -> Job:
+    options = request.options
+    file = options["func"].file
+    return Job(
+        file.name,
+        tuple(dict.fromkeys([file, *options["sources"]])),
+        include_dirs=(*options["include_dirs"], *more_include_dirs),
+        folder=request.impl.folder,
+        **{name: options[name] for name in ("flags", "library_dirs", "libraries")},
+    )
+
+
+def why_no_compiler(request: opreg.Request) -> str | None:
+    try:
+        job_of(request).compilers()
+    except NoCompiler as error:
+        return str(error)
+    return None
+
+
+def check_no_build_options(request: opreg.Request) -> None:
+    """For a `func` in a library that is already built."""
+    if unused := [name for name, value in request.options.items() if value and name != "func" and name in OPTIONS]:
+        file = request.options["func"].file
+        raise opreg.BuildError(f"{file.name} is already built, so {' and '.join(unused)} would have no effect")

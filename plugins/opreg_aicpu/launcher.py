@@ -64,7 +64,10 @@ class Launcher:
             text = inputs[at].item()
             try:
                 text = text.decode() if isinstance(text, bytes) else text
-                specs[at], inputs[at] = opreg.TensorSpec.constant(text), np.frombuffer(bytearray(utf8(text)), np.uint8)
+                specs[at], inputs[at] = (
+                    opreg.TensorSpec("string", (), value=text),
+                    np.frombuffer(bytearray(utf8(text)), np.uint8),
+                )
             except (Unsupported, UnicodeDecodeError):
                 raise opreg.KernelError(f"{self._request.input_ports[at].name} is not UTF-8 text") from None
         return describe(evolve(self._request, inputs=tuple(specs)))

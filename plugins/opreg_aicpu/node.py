@@ -99,7 +99,7 @@ def _tensor(spec: opreg.TensorSpec, generation: Generation, with_format: bool) -
     if spec.dtype == "string":
         if spec.shape != ():
             raise Unsupported("a string input must be one constant")
-        length = UNKNOWN if spec.text is None else len(utf8(spec.text))
+        length = UNKNOWN if spec.value is None else len(utf8(spec.value))
         return Tensor(dtype, (1, length), length, format)
     if (stored := spec.device_shape) is None:
         return Tensor(dtype, None, UNKNOWN, format)

@@ -70,6 +70,10 @@ class SelectionError(OpregError):
         self.rejected = tuple(rejected)
 
 
+class GradientError(OpregError):
+    """An op has no gradient, or its backward op does not fit it."""
+
+
 class CacheError(OpregError):
     """The build cache cannot be written."""
 

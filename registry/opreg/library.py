@@ -160,7 +160,7 @@ class Library:
 
     def _handle(self, qualified: str) -> Op:
         if qualified not in self._handles:
-            registration = Registration(self.catalog[qualified], self.plugins, self.clock)
+            registration = Registration(self.catalog[qualified], self.plugins, self.clock, self.op)
             self.registrations[qualified], self._handles[qualified] = registration, registration.view(Narrowing())
         return self._handles[qualified]
 

@@ -7,15 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from opreg.errors import ArgumentError, Location, UnknownOpError, brief, suggest
+from opreg.errors import ArgumentError, Location, PluginError, UnknownOpError, brief, suggest
 from opreg.model.definition import Attr, Impl, OpDef, Port
 from opreg.model.dtypes import Cast
-from opreg.plugins.loader import Plugins
+from opreg.plugins.loader import Plugin, Plugins
 from opreg.stages.arguments import Narrowing
 from opreg.timings import Clock
 
 if TYPE_CHECKING:
     from opreg.calls.dispatch import Dispatcher
+    from opreg.calls.foreign import Callers
+    from opreg.gradients import Backward
     from opreg.model.spec import TensorSpec
     from opreg.plugins.api import Kernel
     from opreg.stages.pipeline import Pipeline
@@ -27,8 +29,9 @@ _CASTS = {str(cast): cast for cast in (Cast.NONE, Cast.WIDEN, Cast.ANY)}
 class Registration:
     """One op's place in a registry. It lets every Op that was handed out follow later changes."""
 
-    def __init__(self, definition: OpDef, plugins: Plugins, clock: Clock) -> None:
+    def __init__(self, definition: OpDef, plugins: Plugins, clock: Clock, lookup: Callable[[str], Op]) -> None:
         self.definition, self.plugins, self.clock = definition, plugins, clock
+        self.lookup = lookup  # finds the registry's other ops
         self.pipeline: Pipeline | None = None  # made on first use: a query hands out ops by the thousand
         self.is_removed = False
         self.lock = threading.RLock()
@@ -47,6 +50,7 @@ class Registration:
             self.pipeline, self.is_removed = None, definition is None
             for view in self._views.values():
                 view._dispatcher, view.__call__ = None, view._first_call
+                view._backwards = {}
 
     def cool(self) -> None:
         with self.lock:
@@ -59,13 +63,14 @@ class Op:
     """Inputs go by position, with None for an absent one, and attributes by keyword. A call also takes `out=`."""
 
     # As a slot, __call__ can be this op's own warm function, with no method in between.
-    __slots__ = ("__call__", "__weakref__", "_dispatcher", "_narrowed", "_narrowing", "_registration")
+    __slots__ = ("__call__", "__weakref__", "_backwards", "_dispatcher", "_narrowed", "_narrowing", "_registration")
     __call__: Callable[..., Any]
 
     def __init__(self, registration: Registration, narrowing: Narrowing) -> None:
         self._registration, self._narrowing = registration, narrowing
         self._narrowed: dict[tuple[Any, ...], Op] = {}
         self._dispatcher: Dispatcher | None = None
+        self._backwards: dict[tuple[int, ...], Backward] = {}
         self.__call__ = self._first_call
 
     @property
@@ -144,13 +149,39 @@ class Op:
         from opreg.calls.prebuilt import prebuild
 
         pipeline = self._pipeline()
-        return prebuild(pipeline, pipeline.binder.bind(inputs, attrs), self._narrowing)
+        return prebuild(pipeline, pipeline.binder.bind(inputs, attrs), self._narrowing, self._callers())
+
+    def backward(self, wrt: tuple[int, ...]) -> Backward:
+        """What gives the gradients of the input tensors at these positions."""
+        if wrt not in self._backwards:
+            from opreg.gradients import Backward
+
+            self._backwards[wrt] = Backward(self._registration, self._narrowing, wrt)
+        return self._backwards[wrt]
+
+    def export(self, framework: str) -> Any:
+        """The op as a callable of "torch", "jax" or "mindspore"."""
+        bridges = self._registration.plugins.of_kind("bridges")
+        if not isinstance(framework, str) or framework.lower() not in bridges:
+            raise ArgumentError(f"there is no bridge to {brief(framework)}{suggest(framework, bridges)}")
+        return self._ask_bridge(bridges[framework.lower()], "export")
 
     def render(self, format: str) -> str:
         """The definition as text in a format such as "op-info". `Registry.convert` also says what that loses."""
         from opreg.writing.convert import write
 
         return write([self.definition], format, self._registration.plugins, None)
+
+    def _ask_bridge(self, bridge: Plugin, stage: str) -> Any:
+        answer = bridge.call(stage, self.definition.label, op=self)
+        if answer is None:
+            raise bridge.error or PluginError(f"the {bridge.name} bridge has no opreg_{stage}()")
+        return answer
+
+    def _callers(self) -> Callers:
+        from opreg.calls.foreign import Callers
+
+        return Callers(self._registration.plugins, partial(self._ask_bridge, stage="caller"))
 
     def _pipeline(self) -> Pipeline:
         registration = self._registration
@@ -177,7 +208,9 @@ class Op:
             pipeline = self._pipeline()
             if self._dispatcher is None:
                 build = partial(pipeline.build, narrowing=self._narrowing)
-                self._dispatcher = Dispatcher(pipeline, self._narrowing, pipeline.binder, build, install)
+                self._dispatcher = Dispatcher(
+                    pipeline, self._narrowing, pipeline.binder, build, install, self._callers()
+                )
                 self._dispatcher.cool()
             dispatcher = self._dispatcher
         return dispatcher.call(*inputs, **keywords)

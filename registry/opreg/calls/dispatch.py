@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opreg.calls.arrays import as_arrays, spec_of
+from opreg.calls.foreign import Callers
 from opreg.calls.plan import Plan
 from opreg.calls.warm import NO_KEY, NUMBERS, Form, inputs_key, keywords_key, warm_call_factory
 from opreg.errors import ArgumentError, SelectionError
@@ -31,13 +32,15 @@ class Dispatcher:
         binder: Binder,
         build: Callable[[Arguments], Built],
         install: Callable[[Callable[..., Any]], None],
+        callers: Callers,
     ) -> None:
         """`install` is handed the function that best suits calls like the latest one."""
         self._pipeline, self._narrowing = pipeline, narrowing
         self._op, self._clock = pipeline.op, pipeline.clock
         self._binder, self._build, self._install = binder, build, install
+        self._callers, self._reads = callers, self._op.signature.value_inputs
         self._plans: dict[tuple[Any, ...], Plan] = {}
-        self._warmed_for: tuple[Form, int] | None = None
+        self._warmed_for: tuple[Form, int, tuple[int, ...]] | None = None
         self._lock = threading.Lock()
         # With several variadic ports, the tensors alone do not tell which port each belongs to.
         self._keys_ports = sum(port.variadic for port in self._op.inputs) > 1
@@ -48,6 +51,8 @@ class Dispatcher:
         self._install(self.call)
 
     def call(self, /, *given: Any, out: Any = None, **keywords: Any) -> Any:
+        if given and (caller := self._callers.by_type.get(type(given[0]))):
+            return caller(*given, out=out, **keywords)
         values, ports = self._binder.flatten(given)
         ready = all(map(_is_ready, values))
         if (
@@ -56,10 +61,13 @@ class Dispatcher:
             is not None
         ):
             return tracer.__opreg_inline__(self._op.label, values, partial(self._choice_on, given, keywords), out)
+        if not ready and (caller := self._callers.find(values)):
+            return caller(*given, out=out, **keywords)
         inputs = values if ready else as_arrays(self._op, values, ports, self._binder.attrs(keywords))
-        plan = self._plan(inputs, ports, keywords)
+        read = tuple(at for at, port in enumerate(ports) if port.name in self._reads) if self._reads else ()
+        plan = self._plan(inputs, ports, read, keywords)
         if ready and self._clock.timings is None:
-            self._warm_up(given, inputs)
+            self._warm_up(given, inputs, read)
         with self._clock.stage("run", plan.backend):
             return plan.call(inputs, out) if ready else self._call_with_copies(plan, values, inputs, out)
 
@@ -73,15 +81,17 @@ class Dispatcher:
         except SelectionError:
             return None
 
-    def _plan(self, inputs: Sequence[Any], ports: tuple[Port, ...], keywords: Mapping[str, Any]) -> Plan:
+    def _plan(
+        self, inputs: Sequence[Any], ports: tuple[Port, ...], read: tuple[int, ...], keywords: Mapping[str, Any]
+    ) -> Plan:
         attrs_key = keywords_key(keywords) if keywords else None
         if attrs_key is NO_KEY:
             attrs_key = keywords_key(self._binder.attrs(keywords))
-        key = (*inputs_key(inputs), attrs_key, *([port.name for port in ports] if self._keys_ports else ()))
+        key = (*inputs_key(inputs, read), attrs_key, *([port.name for port in ports] if self._keys_ports else ()))
         if plan := self._plans.get(key):
             return plan
         attrs = self._binder.attrs(keywords)
-        specs = self._binder.specs(list(map(spec_of, inputs)), ports, attrs)
+        specs = self._binder.specs([x if at in read else spec_of(x) for at, x in enumerate(inputs)], ports, attrs)
         numbers = {at: spec.dtype for at, spec in enumerate(specs) if spec and type(inputs[at]) in NUMBERS}
         plan = Plan(self._build(Arguments(specs, ports, attrs)), numbers)
         with self._lock:
@@ -89,8 +99,8 @@ class Dispatcher:
                 del self._plans[next(iter(self._plans))]
             return self._plans.setdefault(key, plan)
 
-    def _warm_up(self, given: Sequence[Any], inputs: Sequence[Any]) -> None:
-        form = tuple(map(type, inputs)), len(given)
+    def _warm_up(self, given: Sequence[Any], inputs: Sequence[Any], read: tuple[int, ...]) -> None:
+        form = tuple(map(type, inputs)), len(given), read
         if form == self._warmed_for or self._keys_ports or not len(given) <= len(inputs) <= _MAX_WARM_INPUTS:
             return
         if all(map(operator.is_, given, inputs)):  # no list was unpacked

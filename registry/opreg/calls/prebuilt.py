@@ -6,6 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from opreg.calls.dispatch import Dispatcher
+from opreg.calls.foreign import Callers
 from opreg.calls.warm import keywords_key
 from opreg.errors import ArgumentError
 from opreg.plugins.api import Kernel
@@ -19,7 +20,7 @@ class _Prebuilt:
     __call__: Callable[..., Any]
 
 
-def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing) -> Kernel:
+def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing, callers: Callers) -> Kernel:
     built = pipeline.build(arguments, narrowing, to_run=False)
     narrowing = narrowing._replace(backend=built.choice.backend)
 
@@ -29,14 +30,14 @@ def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing) -> 
             raise ArgumentError(f"this {pipeline.op.label} kernel was built for {arguments}, but was given {called}")
         if keywords_key(called.attrs) != keywords_key(arguments.attrs):
             raise ArgumentError(f"this {pipeline.op.label} kernel was built for the attributes {dict(arguments.attrs)}")
-        if called.inputs != arguments.inputs:  # sizes were left open
+        if called.inputs != arguments.inputs:  # sizes or values were left open
             return pipeline.build(called, narrowing)
         pipeline.check_memory(built.choice)
         return built
 
     run = _Prebuilt()
     binder = pipeline.binder.with_defaults(arguments.attrs)
-    Dispatcher(pipeline, narrowing, binder, build_for_call, lambda call: setattr(run, "__call__", call)).cool()
+    Dispatcher(pipeline, narrowing, binder, build_for_call, lambda call: setattr(run, "__call__", call), callers).cool()
     return evolve(built.kernel, run=run, fill=None, exact=False, updates=())
 
 
@@ -46,6 +47,7 @@ def _covers(spec: Any, real: Any, names: dict[Dim, int]) -> bool:
     named = [(dim, size) for dim, size in zip(spec.shape or (), real.shape, strict=False) if isinstance(dim, Dim)]
     return (
         spec.dtype == real.dtype
+        and spec.value in (None, real.value)
         and spec.admits(real.shape)
         and all(names.setdefault(*pair) == pair[1] for pair in named)
     )

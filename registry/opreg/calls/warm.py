@@ -45,14 +45,18 @@ def make(plans, cold):
 
 
 @lru_cache(maxsize=256)
-def warm_call_factory(form: Form, passed: int) -> Callable[..., Callable[..., Any]]:
-    """`factory(plans, cold)`, for calls that pass the first `passed` inputs. Any other call goes to `cold`."""
+def warm_call_factory(form: Form, passed: int, read: tuple[int, ...]) -> Callable[..., Callable[..., Any]]:
+    """`factory(plans, cold)`, for calls that pass the first `passed` inputs. Any other call goes to `cold`.
+
+    `read` has the positions of the inputs whose value the rule reads.
+    """
     names = [f"x{at}" if at < passed else "None" for at in range(len(form))]
     kinds = list(zip(names, (kind.__name__ for kind in form), strict=True))
     source = _SOURCE.format(
         parameters="".join(f"{x}=NOT_GIVEN, " for x in names[:passed]) + "/," * bool(passed),
         guards="".join(f"type({x}) is {kind} and " for x, kind in kinds[:passed]),
-        key="".join(f"{x}.dtype, {x}.shape, " if kind == "ndarray" else f"{kind}, None, " for x, kind in kinds),
+        key="".join(f"{x}.dtype, {x}.shape, " if kind == "ndarray" else f"{kind}, None, " for x, kind in kinds)
+        + "".join(f"{names[at]}.tobytes(), " if form[at] is np.ndarray else f"repr({names[at]}), " for at in read),
         inputs="".join(f"{x}, " for x in names),
         given="".join(f"{x}, " for x in names[:passed]),
     )
@@ -73,12 +77,12 @@ def _unshared_count() -> int:
     return sys.getrefcount(y)
 
 
-def inputs_key(inputs: Sequence[Any]) -> list[Any]:
+def inputs_key(inputs: Sequence[Any], read: Sequence[int]) -> list[Any]:
     """What the source above writes out."""
     key: list[Any] = []
     for value in inputs:
         key += (value.dtype, value.shape) if type(value) is np.ndarray else (type(value), None)
-    return key
+    return key + [inputs[at].tobytes() if type(inputs[at]) is np.ndarray else repr(inputs[at]) for at in read]
 
 
 def keywords_key(keywords: Mapping[str, Any]) -> object:

@@ -192,6 +192,6 @@ def _by_op(definitions: list[Definition]) -> Iterator[list[Records]]:
 def _conflict(name: str, new: OpDef, old: OpDef) -> str:
     if name != old.name or name != new.name:
         return f"the name {name} is already taken by {old.qualified_name} at {old.location}"
-    parts = ("signature", "impls", "infer", "aliases", "doc")
+    parts = ("signature", "impls", "infer", "grad", "test", "aliases", "doc")
     changed = " and ".join(part for part in parts if getattr(old, part) != getattr(new, part))
     return f"{new.qualified_name} is already defined at {old.location}, with different {changed}; remove it first"

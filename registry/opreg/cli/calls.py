@@ -85,11 +85,14 @@ def _attribute(op: Op, text: str) -> tuple[str, Any]:
     if not equals:
         raise click.BadParameter(f"expected NAME=VALUE, not {brief(text)}", param_hint="-a")
     name = name.strip()
-    type_ = next((attr.type for attr in op.attrs if name in (attr.name, *attr.aliases)), "")
+    attr = next((attr for attr in op.attrs if name in (attr.name, *attr.aliases)), None)
+    type_ = attr.type if attr else ""
     if type_ in ("list[str]", "list[bool]"):
         words = [word.strip(" '\"") for word in value.strip("[]").split(",")]
         return name, [word for word in words if word]
-    return name, value if type_ in ("str", "dtype") else _literal(value)
+    return name, value if type_ in ("str", "dtype") and not (attr and attr.codes and value.isdigit()) else _literal(
+        value
+    )
 
 
 def _spec_data(name: str, spec: TensorSpec | None) -> dict[str, Any]:

@@ -42,6 +42,8 @@ def with_random_data(inputs: Sequence[Any], seed: int) -> list[Any]:
 def _random(generator: np.random.Generator, spec: TensorSpec) -> Array:
     if not spec.is_static:
         raise ArgumentError(f"random data needs a number for every size of {spec}")
+    if spec.value is not None:
+        return np.array(spec.value, numpy_dtype(spec.dtype)).reshape(spec.shape or ())
     kind = DTYPES[spec.dtype].kind
     data: Any
     if kind in "fc":

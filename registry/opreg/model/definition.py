@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
+from numbers import Integral
 from pathlib import Path
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,7 @@ from attrs import field, frozen
 from opreg.errors import Location, OpregError, brief, suggest
 from opreg.model.formats import ND
 from opreg.model.values import as_value
-from opreg.shapes.syntax import Expression, TensorType
+from opreg.shapes.syntax import Expression, TensorType, expressions_of
 
 if TYPE_CHECKING:
     from opreg.shapes.rule import Rule
@@ -84,11 +85,17 @@ class Attr:
     aliases: tuple[str, ...] = ()
     doc: str = ""
     facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
+    codes: Mapping[int, Any] = field(factory=dict, hash=False)  # numbers that a caller may give in place of values
 
     def accept(self, value: Any) -> Any:
         """The value as implementations get it. Raises ValueError if this attribute cannot have it."""
         if value is None and not self.required and self.default is None:
             return None
+        if self.codes and isinstance(value, Integral) and not isinstance(value, bool):
+            if int(value) not in self.codes:
+                known = ", ".join(f"{code} ({meaning})" for code, meaning in self.codes.items())
+                raise ValueError(f"{value} is not among its codes: {known}")
+            value = self.codes[int(value)]
         value = as_value(self.type, value)
         if self.choices and value not in self.choices:
             raise ValueError(f"{brief(value)} is not among its choices{suggest(value, map(str, self.choices))}")
@@ -118,6 +125,11 @@ class Signature:
         from opreg.shapes.rule import Rule
 
         return Rule(self.inputs, self.outputs, [attr.name for attr in self.attrs], self.requires)
+
+    @cached_property
+    def value_inputs(self) -> frozenset[str]:
+        """The inputs whose value the rule reads."""
+        return frozenset(name for expression in expressions_of(self.ports, self.requires) for name in expression.values)
 
     def __str__(self) -> str:
         inputs = ", ".join(map(str, (*self.inputs, *self.attrs)))
@@ -182,6 +194,7 @@ class Impl:
     option_locations: Mapping[str, tuple[Location, Location]] = field(eq=False, repr=False)  # of key and value
     signature: Signature | None = None  # a record's own ports and attributes, which its rows go by
     facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
+    reference: bool = False  # `opreg test` holds the others to this one's values
 
     @property
     def rows(self) -> tuple[tuple[Cell, ...], ...]:
@@ -206,6 +219,25 @@ class FunctionRef:
 
 
 @frozen
+class Example:
+    """A call that `opreg test` always makes. An input is a spec's text, a number, a list or None."""
+
+    inputs: tuple[Any, ...] = field(eq=_comparable)
+    attrs: Mapping[str, Any] = field(eq=_comparable)
+    location: Location = field(eq=False, repr=False)
+
+
+@frozen
+class Domain:
+    """What `opreg test` may draw, where that is less than the signature allows."""
+
+    values: Mapping[str, tuple[Expression, Expression]] = field(factory=dict, hash=False)  # least and greatest
+    where: tuple[Expression, ...] = ()
+    examples: tuple[Example, ...] = ()
+    tolerance: float = 1.0  # a factor on that of the dtype
+
+
+@frozen
 class OpDef:
     """An op, as its author defined it."""
 
@@ -218,6 +250,8 @@ class OpDef:
     aliases: tuple[str, ...] = ()
     doc: str = ""
     is_derived: bool = False  # no author wrote the signature: it is made from those of its records
+    grad: str | None = None  # the name of its backward op
+    test: Domain = Domain()
 
     def signature_of(self, impl: Impl) -> Signature:
         return impl.signature or self.signature

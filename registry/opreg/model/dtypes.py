@@ -69,13 +69,13 @@ def find_dtype(text: str) -> str | None:
 
 
 def dtype_name(value: Any) -> str:
-    """The name of a dtype given as text, or as a NumPy dtype or scalar type."""
+    """The name of a dtype given as text, as a scalar type, or as a dtype of NumPy or a framework."""
     if isinstance(value, str):
         text = value
     elif hasattr(value, "kind"):
         text = "string" if value.kind in "UST" else value.name
     else:
-        text = getattr(value, "__name__", "")
+        text = getattr(value, "__name__", None) or str(value).rpartition(".")[2]  # as in torch.float32
     if name := find_dtype(text):
         return name
     if text.lower() in ("float", "int"):

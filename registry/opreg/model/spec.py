@@ -1,5 +1,6 @@
 """A tensor's dtype, logical shape and format, without its data."""
 
+import ast
 import math
 import operator
 from collections.abc import Iterable, Mapping
@@ -18,12 +19,15 @@ from opreg.shapes.syntax import parse_size, parse_type
 
 _NO_OPTIONS: Mapping[str, Any] = {}
 _set = object.__setattr__
-
-
-class _ConstantShape(tuple[Size, ...]):
-    """The empty shape of a string constant. The stages make new specs around a shape, so the text travels in it."""
-
-    text: str
+MAX_VALUE_SIZE = 4096  # elements of an input that a rule reads
+_CONTENT: dict[str, tuple[type, ...]] = {  # by a dtype's kind: the Python type of an element, then those that will do
+    "b": (bool,),
+    "i": (int,),
+    "u": (int,),
+    "f": (float, int),
+    "c": (complex, float, int),
+    "s": (str,),
+}
 
 
 @frozen(init=False, repr=False, weakref_slot=False)
@@ -31,32 +35,28 @@ class TensorSpec:
     """`TensorSpec("float32", (8, 128))`, which is `TensorSpec.parse("float32[8,128]")`.
 
     In `shape` an unknown size is -1, and a named one is a `Dim` (given as text). Unknown rank is None.
+    `value` is the content, where it is known: of a string constant, and of an input that the op's rule reads.
     """
 
     dtype: str
     shape: Shape | None
     format: str
     layout_options: Mapping[str, Any] = field(eq=False)  # such as `groups`; selection sets them from the op
+    value: Any  # a number, text, nested tuples of numbers, or None
 
-    def __init__(self, dtype: Any, shape: Iterable[Size] | None, format: str = ND) -> None:
+    def __init__(self, dtype: Any, shape: Iterable[Size] | None, format: str = ND, value: Any = None) -> None:
         try:
             _set(self, "dtype", dtype_name(dtype))
             _set(self, "shape", None if shape is None else as_shape(shape))
             _set(self, "format", format_name(format))
             _set(self, "layout_options", _NO_OPTIONS)
+            _set(self, "value", None if value is None else _as_content(value, self.dtype, self.shape))
         except ValueError as error:
             raise ArgumentError(str(error)) from None
 
     @staticmethod
     def parse(text: str) -> "TensorSpec":
         return _parse(str(text))
-
-    @staticmethod
-    def constant(text: str) -> "TensorSpec":
-        """A `string[]` whose text is known. Specs compare without it."""
-        shape = _ConstantShape()
-        shape.text = text
-        return trusted_spec("string", shape)
 
     @staticmethod
     def of(value: Any) -> "TensorSpec":
@@ -68,11 +68,6 @@ class TensorSpec:
         if hasattr(value, "dtype") and hasattr(value, "shape"):
             return TensorSpec(value.dtype, value.shape)
         raise ArgumentError(f"expected an array, a TensorSpec or text such as 'float32[8,128]', not {brief(value)}")
-
-    @property
-    def text(self) -> str | None:
-        """The text of an input that was given to `infer`, `select` or `build` as a string constant."""
-        return self.shape.text if self.dtype == "string" and isinstance(self.shape, _ConstantShape) else None
 
     @property
     def is_static(self) -> bool:
@@ -100,17 +95,20 @@ class TensorSpec:
 
     def __str__(self) -> str:
         shape = "[...]" if self.shape is None else show(self.shape)
-        return self.dtype + shape + ("" if self.format == ND else f"@{self.format}")
+        value = "" if self.value is None else f"={repr(self.value) if self.dtype == 'string' else show(self.value)}"
+        return self.dtype + shape + ("" if self.format == ND else f"@{self.format}") + value
 
     def __repr__(self) -> str:
         return f"TensorSpec.parse({str(self)!r})"
 
 
-_set_dtype, _set_shape, _set_format, _set_options = (vars(TensorSpec)[own.name].__set__ for own in fields(TensorSpec))
+_set_dtype, _set_shape, _set_format, _set_options, _set_value = (
+    vars(TensorSpec)[own.name].__set__ for own in fields(TensorSpec)
+)
 
 
 def trusted_spec(
-    dtype: str, shape: Shape | None, format: str = ND, options: Mapping[str, Any] = _NO_OPTIONS
+    dtype: str, shape: Shape | None, format: str = ND, options: Mapping[str, Any] = _NO_OPTIONS, value: Any = None
 ) -> TensorSpec:
     """A spec from parts that are already checked; the constructor's checks would double the time of `infer`."""
     spec = object.__new__(TensorSpec)
@@ -118,7 +116,19 @@ def trusted_spec(
     _set_shape(spec, shape)
     _set_format(spec, format)
     _set_options(spec, options)
+    _set_value(spec, value)
     return spec
+
+
+def _as_content(value: Any, dtype: str, shape: Shape | None) -> Any:
+    if shape:
+        if not isinstance(value, list | tuple) or len(value) != shape[0]:
+            raise ValueError(f"the value {brief(value)} does not have the shape {show(shape)}")
+        return tuple(_as_content(item, dtype, shape[1:]) for item in value)
+    kinds = _CONTENT.get(DTYPES[dtype].kind, ())
+    if shape is None or type(value) not in kinds:
+        raise ValueError(f"{brief(value)} is not a value of {dtype}{'[...]' if shape is None else '[]'}")
+    return kinds[0](value)
 
 
 def as_shape(sizes: Any) -> Shape:
@@ -142,12 +152,20 @@ def _as_size(size: Any) -> Size:
 
 @lru_cache(maxsize=1024)
 def _parse(text: str) -> TensorSpec:
-    body, marked, format = text.partition("@")
+    head, has_value, value = text.partition("=")
+    body, marked, format = head.partition("@")
     try:
         type_ = parse_type(body)
         if not type_.is_open and any(item.starred for item in type_.items):
             raise ValueError("an unknown rank is written [...], with no other sizes")
         shape = None if type_.is_open else [item.value.text for item in type_.items]
-        return TensorSpec(type_.dtype, shape, format if marked else ND)
+        return TensorSpec(type_.dtype, shape, format if marked else ND, _literal(value) if has_value else None)
     except (ValueError, ArgumentError) as error:
         raise ArgumentError(f"{brief(text)} is not a spec such as 'float32[8,128]': {error}") from None
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise ValueError("after = comes a number, a list of numbers, or text in quotes") from None

@@ -55,6 +55,8 @@ def _bool(value: Any) -> bool:
 
 
 def _str(value: Any) -> str:
+    if isinstance(value, bytes):  # as protobuf messages hold text
+        return value.decode()
     if not isinstance(value, str):
         raise TypeError
     return str(value)

@@ -1,7 +1,7 @@
 """The values that pass between opreg and its plugins."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,8 @@ class Backend:
     score_row: Callable[..., tuple[int, ...]] | None = None
     # Runs a Python file, and gives the definitions that it declares. Only `opreg convert --run` calls it.
     read_code: Callable[[Path], list[dict[str, Any]]] | None = None
+    # Gives one of its binary artifacts as text, or raises ValueError. `opreg decode` calls it.
+    decode: Callable[[bytes], str] | None = None
 
 
 @frozen
@@ -72,8 +74,12 @@ class Request:
 
     @property
     def is_static(self) -> bool:
-        """Whether all the inputs' sizes are numbers. They are for a call; `op.build` may leave some open."""
-        return all(spec is None or spec.is_static for spec in self.inputs)
+        """Whether the inputs' sizes, and the values that the rule reads, are known. `op.build` may leave some open."""
+        read = self.op.signature.value_inputs
+        return all(
+            spec is None or (spec.is_static and (spec.value is not None or port.name not in read))
+            for spec, port in zip(self.inputs, self.input_ports, strict=True)
+        )
 
     @property
     def overwritten(self) -> dict[int, int]:
@@ -116,6 +122,8 @@ class Kernel:
     exact: bool = False
     # Positions of inputs that `run` writes into, besides those that in-place outputs overwrite. They come row-major.
     updates: tuple[int, ...] = ()
+    # For a kernel on a device: takes the addresses of the inputs (0 for an absent one) and outputs, and a stream.
+    launch: Callable[[Sequence[int], int], None] | None = None
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.run(*inputs, **keywords)

@@ -1,6 +1,6 @@
 """Every hook that a plugin may implement. A backend's hooks are called for its own implementations only."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,24 @@ def opreg_check_supported(request: Request) -> str | Refusal | None:
 @_hookspec
 def opreg_build(request: Request) -> Kernel | None:
     """The kernel, which gets and returns arrays in the selected dtypes and layouts. Required."""
+
+
+@_hookspec
+def opreg_build_backward(request: Request, wrt: tuple[int, ...]) -> Kernel | None:
+    """A kernel from the inputs and a cotangent per floating output to the gradients of the inputs at `wrt`."""
+
+
+# Entry-point group opreg.bridges. An entry point has the name of its framework's package.
+
+
+@_hookspec
+def opreg_export(op: Any) -> Callable[..., Any] | None:
+    """The `opreg.Op` as a callable of the framework."""
+
+
+@_hookspec
+def opreg_caller(op: Any) -> Callable[..., Any] | None:
+    """What serves a call of the `opreg.Op` that has one of the framework's tensors among its inputs."""
 
 
 # Entry-point group opreg.packs

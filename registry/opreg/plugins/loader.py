@@ -8,7 +8,7 @@ from typing import Any
 from opreg.errors import PluginError, blame, brief
 from opreg.timings import Clock
 
-KINDS = ("backends", "packs", "formats")
+KINDS = ("backends", "packs", "formats", "bridges")
 
 
 class Plugin:

@@ -90,6 +90,11 @@ def _compare_heads(old: OpDef, new: OpDef) -> Iterator[Difference]:
         yield Difference("added", "alias", f"the alias {alias} is added")
     if old.doc != new.doc:
         yield Difference("changed", "doc", "the doc is changed" if new.doc else "the doc is removed")
+    if old.grad != new.grad:
+        what = f"the backward op changes from {old.grad or 'none'} to {new.grad or 'none'}"
+        yield Difference("changed", "gradient", what, new.grad is None)
+    if old.test != new.test:
+        yield Difference("changed", "test", "the test settings are changed")
     yield from compare_settings("", {"infer": _function_name(old.infer)}, {"infer": _function_name(new.infer)})
 
 
@@ -153,4 +158,5 @@ def _compare_rows(kind: str, rows: Rows, others: Sequence[Rows]) -> Iterator[Dif
 
 
 def _settings(impl: Impl) -> dict[str, object]:
-    return {**flat_facts(impl.facts), **impl.options, "pattern": impl.pattern, "priority": impl.priority or None}
+    own = {"pattern": impl.pattern, "priority": impl.priority or None, "reference": impl.reference or None}
+    return {**flat_facts(impl.facts), **impl.options, **own}

@@ -99,6 +99,8 @@ def _compare_attrs(name: str, old: Attr | None, new: Attr | None) -> Iterator[Di
     if set(old.choices) != set(new.choices):
         is_narrower = bool(new.choices) and not (old.choices and set(old.choices) <= set(new.choices))
         yield changed(f"changes its choices from {old.choices or 'any'} to {new.choices or 'any'}", is_narrower)
+    if old.codes != new.codes:
+        yield changed(f"changes its codes to {new.codes or 'none'}", not old.codes.items() <= new.codes.items())
     if set(old.aliases) != set(new.aliases):
         yield changed(f"changes its aliases to {new.aliases or 'none'}", not set(old.aliases) <= set(new.aliases))
     if old.doc != new.doc:

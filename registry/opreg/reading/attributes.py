@@ -1,14 +1,17 @@
 """Reads an op's `attrs`."""
 
+import re
 from collections.abc import Mapping
+from typing import Any
 
 from attrs import evolve
 
+from opreg.errors import brief
 from opreg.model.definition import NO_FACTS, Attr
 from opreg.model.values import value_type
 from opreg.reading.nodes import Node
 
-ATTR_KEYS = ("type", "default", "required", "choices", "aliases", "doc", "facts")
+ATTR_KEYS = ("type", "default", "required", "choices", "codes", "aliases", "doc", "facts")
 
 
 def check_spellings(attrs: Mapping[str, Attr], entries: Mapping[str, Node]) -> None:
@@ -39,6 +42,7 @@ def read_attr(name: str, node: Node) -> Attr:
         aliases=(fields["aliases"].typed("aliases", "list[str]") or ()) if "aliases" in fields else (),
         doc=fields["doc"].doc() if "doc" in fields else "",
         facts=fields["facts"].facts() if "facts" in fields else NO_FACTS,
+        codes=_codes(name, type_, fields["codes"]) if "codes" in fields else {},
     )
     required = fields["required"].typed("required", "bool") if "required" in fields else attr.required
     if attr.required:
@@ -48,3 +52,16 @@ def read_attr(name: str, node: Node) -> Attr:
     except ValueError as error:
         fields["default"].mistake(f"the default of {name}: {error}")
         return attr
+
+
+def _codes(name: str, type_: str, node: Node) -> dict[int, Any]:
+    if type_ not in ("str", "dtype"):
+        node.key_mistake(f"only an attribute of type str or dtype has codes, and {name} is {type_}")
+        return {}
+    codes = {}
+    for code, entry in node.entries("codes").items():
+        if re.fullmatch(r"-?[0-9]{1,18}", code):
+            codes[int(code)] = entry.typed(f"code {code} of {name}", type_)
+        else:
+            entry.key_mistake(f"a code is a whole number, not {brief(code)}")
+    return codes

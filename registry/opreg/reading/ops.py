@@ -7,18 +7,31 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opreg.errors import Location, brief, suggest
-from opreg.model.definition import NO_FACTS, USER, FunctionRef, Impl, OpDef, Signature
+from opreg.model.definition import NO_FACTS, USER, Domain, FunctionRef, Impl, OpDef, Signature
+from opreg.reading.domain import read_domain
 from opreg.reading.nodes import Node
 from opreg.reading.rows import is_open, plain_row, read_rows
 from opreg.reading.signature import RECORD_KEYS, SIGNATURE_KEYS, read_dtypes, read_signature
 
-IMPL_KEYS = ("backend", "types", "formats", "pattern", "target", "priority", "signature", "facts", "relative_to")
+IMPL_KEYS = (
+    "backend",
+    "types",
+    "formats",
+    "pattern",
+    "target",
+    "priority",
+    "reference",
+    "signature",
+    "facts",
+    "relative_to",
+)
 PATTERNS = ("formatAgnostic", "broadcast", "reduce")
 
-OP_KEYS = ("op", "namespace", "doc", "aliases", *SIGNATURE_KEYS, "infer", "impls")
+OP_KEYS = ("op", "namespace", "doc", "aliases", *SIGNATURE_KEYS, "infer", "grad", "impls", "test")
 _EXTENSION_KEYS = {"op", "namespace", "impls"}
 _RECORD_KEYS = {*_EXTENSION_KEYS, "aliases", "doc"}
 _NO_SIGNATURE = Signature({}, (), (), (), ())
+_WHOLE_DOMAIN = Domain()
 _NAME = re.compile(r"[^\W\d][\w.-]{0,199}")
 
 
@@ -75,6 +88,8 @@ def read_document(node: Node, folder: Path, namespace: str | None, number: int =
         infer=_function(fields["infer"], folder) if "infer" in fields else None,
         aliases=aliases,
         doc=doc,
+        grad=fields["grad"].text("grad") if "grad" in fields else None,
+        test=read_domain(fields["test"], signature) if "test" in fields else _WHOLE_DOMAIN,
     )
 
 
@@ -143,6 +158,7 @@ def _impl(node: Node, signature: Signature, folder: Path) -> Impl | None:
         option_locations={key: (option.key_location, option.location) for key, option in options.items()},
         signature=own,
         facts=fields["facts"].facts() if "facts" in fields else NO_FACTS,
+        reference="reference" in fields and bool(fields["reference"].typed("reference", "bool")),
     )
 
 

@@ -49,6 +49,15 @@ def read_signature(fields: Mapping[str, Node], *, is_record: bool = False) -> Si
     return Signature(types, inputs, outputs, tuple(attrs.values()), tuple(filter(None, requires)))
 
 
+def read_expression(node: Node, what: str, scope: Scope | None) -> Expression | None:
+    text = str(node.value) if type(node.value) in (int, float) else node.text(what)
+    expression = None if text is None else node.parse(lambda _: parse_expression(text))
+    if expression and scope:
+        for error in scope.check(expression):
+            node.mistake(str(error), error.offset)
+    return expression
+
+
 def read_dtypes(node: Node) -> tuple[str, ...]:
     """A list of dtypes and families of them."""
     dtypes: dict[str, None] = {}
@@ -78,7 +87,8 @@ class _PortReader:
     def read_inputs(self, entries: Mapping[str, Node]) -> tuple[Port, ...]:
         read = [self._port(name, node, INPUT_KEYS) for name, node in entries.items()]
         self.inputs = {port.name: port for port, _ in read}
-        self.scope = Scope({port.name: port.type for port, _ in read}, self.attrs)
+        variadic = [port.name for port, _ in read if port.variadic]
+        self.scope = Scope({port.name: port.type for port, _ in read}, self.attrs, variadic)
         self.knows_all_names = all(port.type is not _UNREADABLE for port, _ in read)
         for port, fields in read:
             self._check_names(port, fields, is_input=True)
@@ -110,12 +120,7 @@ class _PortReader:
             node.key_mistake(f"{name} follows the optional output {earlier[-1].name}, so it must be optional too")
 
     def expression(self, node: Node, what: str) -> Expression | None:
-        text = str(node.value) if type(node.value) is int else node.text(what)
-        expression = None if text is None else node.parse(lambda _: parse_expression(text))
-        if expression and self.knows_all_names:
-            for error in self.scope.check(expression):
-                node.mistake(str(error), error.offset)
-        return expression
+        return read_expression(node, what, self.scope if self.knows_all_names else None)
 
     def _port(self, name: str, node: Node, keys: tuple[str, ...]) -> tuple[Port, dict[str, Node]]:
         if name in self.attrs and not self.is_record:

@@ -3,7 +3,7 @@
 import ast
 import copy
 
-from opreg.shapes.syntax import Expression
+from opreg.shapes.syntax import Expression, value_name
 
 _COMPARISONS: dict[type, str] = {
     ast.Eq: "equal({0}, {1})",
@@ -31,6 +31,10 @@ _ARITHMETIC: dict[type, str] = {
 def variable(name: str) -> str:
     """A user's name in generated code, where it can meet none of ours."""
     return f"v_{name}"
+
+
+def content(name: str) -> str:
+    return f"c_{name}"
 
 
 def helper(name: str) -> str:
@@ -66,6 +70,8 @@ class _Lowering(ast.NodeTransformer):
         return ast.Tuple([self.visit(item) for item in node.elts], node.ctx)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        if read := value_name(node):
+            return ast.Name(content(read), ast.Load())
         name = ast.unparse(node.func)
         self.generic_visit(node)
         node.func = ast.Name(helper(name), ast.Load())

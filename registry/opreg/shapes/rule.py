@@ -1,29 +1,18 @@
 """Compiles an op's types and `requires` to one plain function from input shapes to output shapes."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from opreg.errors import plural
 from opreg.shapes import logic
-from opreg.shapes.dims import MAX_RANK, Dim, Undecided, show
+from opreg.shapes.dims import ANY_SHAPE, MAX_RANK, UNKNOWN, Dim, Undecided, show
 from opreg.shapes.helpers import HELPERS
 from opreg.shapes.logic import Contradiction, Learned
-from opreg.shapes.lowering import helper, lower, lower_condition, variable
+from opreg.shapes.lowering import content, helper, lower, lower_condition, variable
 from opreg.shapes.scope import COUNT, INDEX, Scope
-from opreg.shapes.syntax import WILDCARD, Expression, Item, TensorType, parse_size
+from opreg.shapes.syntax import WILDCARD, Expression, Item, PortRule, expressions_of, parse_size
 
 MAX_VARIADIC_OUTPUTS = 4096
-
-
-class PortRule(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def type(self) -> TensorType: ...
-    @property
-    def variadic(self) -> bool: ...
-    @property
-    def count(self) -> Expression | None: ...
 
 
 class _Step(NamedTuple):
@@ -37,7 +26,8 @@ class Rule:
     """`rule(shapes, attrs, count)` gives a shape per output port, or raises Contradiction.
 
     A shape is a tuple of sizes, or ANY_SHAPE. An absent input is None, and a variadic port has a
-    tuple of shapes. `count` is how many tensors the caller wants of a variadic output.
+    tuple of shapes. `count` is how many tensors the caller wants of a variadic output. `values` has, by name,
+    the known content of the inputs that the rule reads.
     """
 
     def __init__(
@@ -55,19 +45,22 @@ class Rule:
             **{helper(name): function for name, function in HELPERS.items()},
             "Undecided": Undecided,
             "explain": self._explain,
+            "known_content": _known_content,
             "output_count": _output_count,
             "wrong_rank": _wrong_rank,
         }
         exec(compile(self.source, "<shape rule>", "exec"), namespace)
         self._function: Callable[..., tuple[Any, ...]] = namespace["rule"]
 
-    def __call__(self, shapes: Sequence[Any], attrs: Mapping[str, Any], count: int | None = None) -> tuple[Any, ...]:
+    def __call__(
+        self, shapes: Sequence[Any], attrs: Mapping[str, Any], count: int | None = None, values: Mapping[str, Any] = {}
+    ) -> tuple[Any, ...]:
         try:
-            return self._function(shapes, attrs, count)
+            return self._function(shapes, attrs, count, values)
         except Learned as learned:
             name, value = learned.name, learned.value
         try:
-            return self(_substitute(tuple(shapes), {name: value}), attrs, count)
+            return self(_substitute(tuple(shapes), {name: value}), attrs, count, values)
         except Contradiction as error:
             raise Contradiction(f"{error}, given that {name} must be {show(value)}") from None
 
@@ -78,6 +71,7 @@ class Rule:
             for name in names
             if variable(name) in variables
         ]
+        facts += [f"value({name}) = {show(variables[content(name)])}" for name in names if content(name) in variables]
         cause = f": {error}" if str(error) else ""
         return Contradiction(subject + cause + (f", where {' and '.join(facts)}" if facts else ""))
 
@@ -87,6 +81,16 @@ class Rule:
                 if isinstance(shape, tuple) and any(name in item.value.names for item in type_.items):
                     return f" (from {port})"
         return ""
+
+
+def _known_content(shape: Any, value: Any) -> Any:
+    """Without the value, the shape still tells how many items it has."""
+    if shape is None or value is not None:
+        return value
+    if shape == ():
+        return UNKNOWN
+    is_list = shape is not ANY_SHAPE and len(shape) == 1 and type(shape[0]) is int and shape[0] <= MAX_VARIADIC_OUTPUTS
+    return (UNKNOWN,) * shape[0] if is_list else ANY_SHAPE
 
 
 def _substitute(value: Any, values: Mapping[str, Any]) -> Any:
@@ -127,11 +131,15 @@ class _Writer:
         self.steps: list[_Step] = []
 
     def function(self, inputs: Sequence[PortRule], outputs: Sequence[PortRule], requires: Sequence[Expression]) -> str:
-        expressions = [*requires, *(item.value for port in (*inputs, *outputs) for item in port.type.items)]
-        expressions += [port.count for port in outputs if port.count]
+        expressions = expressions_of([*inputs, *outputs], requires)
         used = {name for expression in expressions for name in expression.names}
         body = [f"{variable(name)} = attrs[{name!r}]" for name in self.scope.attrs if name in used]
         body += [f"{variable(port.name)} = shapes[{at}]" for at, port in enumerate(inputs) if port.name in used]
+        body += [
+            f"{content(port.name)} = known_content(shapes[{at}], values.get({port.name!r}))"
+            for at, port in enumerate(inputs)
+            if any(port.name in expression.values for expression in expressions)
+        ]
         body += [f"{variable(name)} = {'ANY_SHAPE' if star else 'UNKNOWN'}" for name, star in self.scope.bound.items()]
         for action in (self._bind, self._solve, self._check):
             for at, port in enumerate(inputs):
@@ -145,7 +153,7 @@ class _Writer:
         body += [f"return ({''.join(f'out{at}, ' for at in range(len(outputs)))})"]
         return "\n".join(
             [
-                "def rule(shapes, attrs, wanted):",
+                "def rule(shapes, attrs, wanted, values):",
                 "    try:",
                 *_indent(_indent(body)),
                 "    except (Contradiction, ArithmeticError, LookupError, TypeError, ValueError) as error:",

@@ -12,8 +12,10 @@ COUNT, INDEX = "count", "index"  # of a variadic output: how many there are, and
 class Scope:
     """The names that an op's inputs bind, beside its attributes and its inputs' own names."""
 
-    def __init__(self, inputs: Mapping[str, TensorType], attrs: Collection[str]) -> None:
-        self.inputs, self.attrs = inputs, attrs
+    def __init__(
+        self, inputs: Mapping[str, TensorType], attrs: Collection[str], variadic: Collection[str] = ()
+    ) -> None:
+        self.inputs, self.attrs, self.variadic = inputs, attrs, variadic
         self.bound: dict[str, bool] = {}  # name -> whether it has a star
         self.solved: dict[Item, str] = {}  # `2*D` binds D, if nothing else knows it
         earlier: set[str] = set()
@@ -61,6 +63,8 @@ class Scope:
             if name not in self and name not in extra:
                 hint = suggest(name, [*self.bound, *self.attrs, *self.inputs, *extra])
                 yield RuleSyntaxError(f"{name!r} is not bound by an input and is not an attribute{hint}", at)
+            elif name in expression.values and (name not in self.inputs or name in self.variadic):
+                yield RuleSyntaxError(f"value() reads an input of one tensor, and {name} is none", at)
 
 
 def _never_a_size(item: Item) -> str | None:

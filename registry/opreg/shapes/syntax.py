@@ -3,9 +3,9 @@
 import ast
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from attrs import field, frozen
 
@@ -19,6 +19,7 @@ MAX_RULE_DEPTH = 60
 MAX_LOOP_DEPTH = 2
 
 WILDCARD = "_"  # what `?` is read as
+VALUE = "value"  # value(x) is an input's content, where x alone is its shape
 
 _ALLOWED = frozenset(
     getattr(ast, name)
@@ -53,6 +54,7 @@ class Expression:
     text: str = field(eq=lambda text: "".join(text.split()))
     tree: ast.expr = field(eq=False, repr=False)
     names: Mapping[str, int] = field(eq=False, repr=False)  # the free names, each with its first offset
+    values: Mapping[str, int] = field(eq=False, repr=False)  # those of them that stand in value()
 
     def __str__(self) -> str:
         return self.text
@@ -90,6 +92,22 @@ class TensorType:
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(map(str, self.items))}]"
+
+
+class PortRule(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def type(self) -> TensorType: ...
+    @property
+    def variadic(self) -> bool: ...
+    @property
+    def count(self) -> Expression | None: ...
+
+
+def expressions_of(ports: Sequence[PortRule], requires: Sequence[Expression]) -> list[Expression]:
+    sizes = [item.value for port in ports for item in port.type.items]
+    return [*requires, *sizes, *(port.count for port in ports if port.count)]
 
 
 @lru_cache(maxsize=4096)
@@ -161,7 +179,16 @@ def _checked(tree: ast.expr, source: str) -> Expression:
     names: dict[str, int] = {}
     for name in _free_names(tree, frozenset(), depth=0, loops=0):
         names.setdefault(name.id, name.col_offset)
-    return Expression(source.encode()[tree.col_offset : tree.end_col_offset].decode(), tree, names)
+    values = {name: node.col_offset for node in ast.walk(tree) if (name := value_name(node))}
+    return Expression(source.encode()[tree.col_offset : tree.end_col_offset].decode(), tree, names, values)
+
+
+def value_name(node: ast.AST) -> str | None:
+    """The x of value(x)."""
+    match node:
+        case ast.Call(ast.Name(function), [ast.Name(name)], []) if function == VALUE:
+            return name
+    return None
 
 
 def _free_names(node: ast.AST, bound: frozenset[str], depth: int, loops: int) -> Iterator[ast.Name]:
@@ -205,8 +232,12 @@ def _check_call(call: ast.Call) -> None:
     if not isinstance(call.func, ast.Name):
         raise RuleSyntaxError("a rule calls only its helpers, by name", call.col_offset)
     name = call.func.id
+    if name == VALUE:
+        if value_name(call) is None:
+            raise RuleSyntaxError("value() takes an input's name, as in value(shape)", call.col_offset)
+        return
     if name not in HELPERS:
-        raise RuleSyntaxError(f"unknown function {brief(name)}{suggest(name, HELPERS)}", call.col_offset)
+        raise RuleSyntaxError(f"unknown function {brief(name)}{suggest(name, [*HELPERS, VALUE])}", call.col_offset)
     if any(isinstance(argument, ast.Starred) for argument in call.args):
         return
     try:

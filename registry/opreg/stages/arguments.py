@@ -1,5 +1,6 @@
 """Matches what a caller passes to an op's ports and attributes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from opreg.errors import ArgumentError, brief, plural, suggest
 from opreg.model.definition import OpDef, Port
 from opreg.model.dtypes import Cast
-from opreg.model.spec import TensorSpec
+from opreg.model.spec import MAX_VALUE_SIZE, TensorSpec
 from opreg.stages.dtypes import LITERALS
 
 
@@ -80,7 +81,7 @@ class Binder:
         self, values: Sequence[Any], ports: tuple[Port, ...], attrs: Mapping[str, Any]
     ) -> tuple[TensorSpec | None, ...]:
         for value in values:
-            if type(value) is not TensorSpec:
+            if type(value) is not TensorSpec or value.value is not None:
                 break
         else:
             return tuple(values)
@@ -103,13 +104,15 @@ class Binder:
         if isinstance(value, str) and "string" in self._op.signature.types.get(port.type.dtype, [port.type.dtype]):
             with suppress(ArgumentError):
                 return TensorSpec.parse(value)
-            return TensorSpec.constant(value)
+            return TensorSpec("string", (), value=str(value))
         try:
             spec = TensorSpec.of(value)
+            is_read = port.name in self._op.signature.value_inputs or (spec.dtype, spec.shape) == ("string", ())
+            if is_read != (spec.value is not None):
+                spec = TensorSpec(spec.dtype, spec.shape, spec.format, _content(value, spec) if is_read else None)
+            return spec
         except ArgumentError as error:
             raise self._error(f"cannot take this as {port.name}: {error}") from None
-        is_one_text = spec.dtype == "string" and spec.shape == () and hasattr(value, "item")
-        return TensorSpec.constant(value.item()) if is_one_text and isinstance(value.item(), str) else spec
 
     def attrs(self, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
         """Every attribute's value, under its own name and in declared order."""
@@ -134,6 +137,18 @@ class Binder:
 
     def _error(self, message: str) -> ArgumentError:
         return ArgumentError(f"{self._op.label} {message}")
+
+
+def _content(value: Any, spec: TensorSpec) -> Any:
+    """An array's elements; None for a spec, and for a framework's tensor that is traced or on a device."""
+    if not hasattr(value, "__array__") or not spec.is_static:
+        return None
+    if math.prod(value.shape) > MAX_VALUE_SIZE:
+        raise ArgumentError(f"the rule reads its value, so it has at most {MAX_VALUE_SIZE} elements; it is {spec}")
+    with suppress(Exception):
+        content = value.__array__().tolist()
+        return None if isinstance(content, bytes) else content
+    return None
 
 
 def _is_group(value: Any) -> bool:

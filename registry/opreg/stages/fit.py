@@ -12,7 +12,6 @@ from opreg.model.dtypes import Cast, cast_between, cast_cost, nearest_dtype
 from opreg.model.formats import ND, same_layout
 from opreg.model.spec import TensorSpec, trusted_spec
 from opreg.reading.rows import is_open
-from opreg.shapes.dims import Shape
 from opreg.stages.arguments import Arguments
 from opreg.stages.infer import Output
 
@@ -103,7 +102,7 @@ def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Seque
     inputs: list[TensorSpec | None] = []
     for port, spec in zip(arguments.ports, arguments.inputs, strict=True):
         dtype, format = input_cells[port.name]
-        inputs.append(stored := spec and _stored(spec.shape, input_cells[port.name], port, arguments))
+        inputs.append(stored := spec and _stored(spec, input_cells[port.name], port, arguments))
         if spec and stored and (spec.dtype != dtype or not same_layout(spec.format, format, spec.shape)):
             conversions.append(Conversion(port.name, spec, stored))
             cast = max(cast, cast_between(spec.dtype, dtype))
@@ -112,23 +111,24 @@ def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Seque
         dtype, format = output_cells[output.port.name]
         wanted = output.spec(output.dtype or dtype)
         assert wanted
-        made.append(stored := _stored(wanted.shape, output_cells[output.port.name], output.port, arguments))
+        made.append(stored := _stored(wanted, output_cells[output.port.name], output.port, arguments))
         if wanted.dtype != dtype or not same_layout(ND, format, wanted.shape):
             conversions.append(Conversion(output.port.name, stored, wanted))
             cast = max(cast, _output_cast(dtype, wanted.dtype))
     return Fit(row, tuple(inputs), tuple(made), tuple(conversions), cast)
 
 
-def _stored(shape: Shape | None, cell: Cell, port: Port, arguments: Arguments) -> TensorSpec:
+def _stored(spec: TensorSpec, cell: Cell, port: Port, arguments: Arguments) -> TensorSpec:
     """The tensor in a row's dtype and format. A layout's options are the op's attributes of the same name."""
     if cell.format == ND:
-        return trusted_spec(cell.dtype, shape)
+        return trusted_spec(cell.dtype, spec.shape, value=spec.value)
     options = {
         option: arguments.attrs[name]
         for name, option in _LAYOUT_ATTRS.items()
         if type(arguments.attrs.get(name)) is int
     }
-    return trusted_spec(cell.dtype, shape, cell.format, options | {"reshape_type": port.facts.get("reshape_type")})
+    options["reshape_type"] = port.facts.get("reshape_type")
+    return trusted_spec(cell.dtype, spec.shape, cell.format, options, spec.value)
 
 
 def _output_cast(computed: str, wanted: str) -> Cast:

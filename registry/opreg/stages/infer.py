@@ -16,6 +16,7 @@ from opreg.stages.candidates import Candidate
 from opreg.stages.dtypes import allowed_dtypes, output_dtypes
 
 _MAX_DTYPE_COMBINATIONS = 256  # remembered per op
+_NONE: dict[str, Any] = {}
 
 
 class Output(NamedTuple):
@@ -42,6 +43,7 @@ class Inference:
         self._dtypes: dict[tuple[Any, ...], tuple[str | None, ...]] = {}
         self._dtype_attrs = [attr.name for attr in op.attrs if attr.type == "dtype"]
         self._has_variadic = any(port.variadic for port in op.signature.ports)
+        self._reads = bool(op.signature.value_inputs)
         self._fixed_outputs = sum(not port.variadic for port in op.outputs)
         self._rule_is_all = op.infer is None and not any(port.type.is_open or port.inplace for port in op.outputs)
 
@@ -119,8 +121,9 @@ class Inference:
             dtypes = output_dtypes(self._op, ports, key[1 : len(inputs) + 1], attrs, casts)
             if len(self._dtypes) < _MAX_DTYPE_COMBINATIONS:
                 self._dtypes[tuple(key)] = dtypes
+        values = {p.name: spec.value for p, spec in zip(ports, inputs, strict=True) if spec} if self._reads else _NONE
         try:
-            return self._op.signature.rule(shapes, attrs, count), dtypes
+            return self._op.signature.rule(shapes, attrs, count, values), dtypes
         except Contradiction as error:
             raise InferError(f"{self._op.label}: {error}. Inputs: {arguments}") from None
 

@@ -7,12 +7,14 @@ from opreg.model.dtypes import DTYPES, FAMILIES
 from opreg.model.formats import FORMATS
 from opreg.model.values import VALUE_TYPES
 from opreg.reading.attributes import ATTR_KEYS
+from opreg.reading.domain import TEST_KEYS
 from opreg.reading.ops import IMPL_KEYS, OP_KEYS, PATTERNS
 from opreg.reading.signature import INPUT_KEYS, MAX_PORTS, OUTPUT_KEYS, RECORD_KEYS
 
 Schema = dict[str, Any]
 _TEXT: Schema = {"type": "string"}
 _FLAG: Schema = {"type": "boolean"}
+_RANGE: Schema = {"type": "array", "items": {"type": ["number", "string"]}, "minItems": 2, "maxItems": 2}
 
 
 def _ref(name: str) -> Schema:
@@ -39,6 +41,14 @@ _KEYS: dict[str, tuple[str, Schema]] = {
     "attrs": ("Values that a call gives by keyword.", _named(_ref("attribute"))),
     "requires": ("Conditions on sizes and attributes, such as D > 0.", _list_of({"type": ["string", "integer"]})),
     "infer": ("A function for what no rule can say, as file.py:name.", _TEXT),
+    "grad": ("The name of its backward op.", _TEXT),
+    "test": ("What `opreg test` may draw, and examples for it.", _ref("test")),
+    "values": ("The least and the greatest value of inputs and attributes.", _named(_RANGE)),
+    "where": ("Conditions that drawn cases meet, besides `requires`.", _list_of(_TEXT)),
+    "examples": ("Calls to test: `inputs`, and `attrs`.", _list_of({"type": "object"})),
+    "tolerance": ("A factor on the dtype's tolerance.", {"type": "number", "minimum": 0}),
+    "reference": ("Whether `opreg test` holds the other implementations to this one.", _FLAG),
+    "codes": ("Numbers that a caller may give in place of values.", {"type": "object"}),
     "impls": ("Implementations.", _list_of(_ref("implementation"))),
     "optional": ("Whether it may be absent.", _FLAG),
     "variadic": ("Whether it is several tensors.", _FLAG),
@@ -88,6 +98,7 @@ def json_schema() -> Schema:
             "attribute": {"anyOf": [_ref("value"), _object(ATTR_KEYS, ["type"], "value")]},
             "row": {"anyOf": [{"type": "object", "additionalProperties": cell}, {"type": "array", "items": cell}]},
             "signature": _object(RECORD_KEYS, []),
+            "test": _object(TEST_KEYS, []),
             "implementation": _object(IMPL_KEYS, ["backend"], more=True),
         },
     }

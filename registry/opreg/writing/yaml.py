@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from opreg.errors import OpregError
-from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
+from opreg.model.definition import Attr, Cell, Domain, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
 from opreg.model.dtypes import FAMILIES
 from opreg.reading.rows import plain_row
 from opreg.reading.yaml import plain_scalar
@@ -51,7 +51,8 @@ def _documents(op: OpDef, folder: Path | None) -> Iterator[dict[str, Any]]:
         if added := [impl for impl in impls if "signature" not in impl]:
             yield {"op": op.label, "impls": added}
     else:
-        yield head | _signature(op.signature) | _given({"infer": _function(op.infer, folder), "impls": impls})
+        tail = {"infer": _function(op.infer, folder), "grad": op.grad, "impls": impls, "test": _domain(op.test)}
+        yield head | _signature(op.signature) | _given(tail)
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,15 +82,26 @@ def _port(port: Port) -> Any:
 def _attr(attr: Attr) -> Any:
     more: dict[str, Any] = {"default": attr.default} if not attr.required or attr.default is not None else {}
     more |= _given({"required": attr.required and bool(more)})
-    more |= _given({key: getattr(attr, key) for key in ("choices", "aliases", "doc", "facts")})
+    more |= _given({key: getattr(attr, key) for key in ("choices", "codes", "aliases", "doc", "facts")})
     return {"type": attr.type, **more} if more else attr.type
+
+
+def _domain(domain: Domain) -> dict[str, Any]:
+    fields = {
+        "values": {name: list(map(str, bounds)) for name, bounds in domain.values.items()},
+        "where": list(map(str, domain.where)),
+        "examples": [_given({"inputs": example.inputs, "attrs": example.attrs}) for example in domain.examples],
+    }
+    return _given(fields) | ({} if domain.tolerance == 1 else {"tolerance": domain.tolerance})
 
 
 def _impl(op: OpDef, impl: Impl, folder: Path | None) -> dict[str, Any]:
     signature = op.signature_of(impl)
     options = {key: value for key, value in impl.options.items() if _is_plain(value)}
     start = _path(impl.folder, folder) if options else "."
-    fields = _given({key: getattr(impl, key) for key in ("backend", "target", "priority", "pattern")}) | options
+    fields = (
+        _given({key: getattr(impl, key) for key in ("backend", "target", "priority", "reference", "pattern")}) | options
+    )
     fields |= _given(
         {
             "relative_to": start != "." and start,

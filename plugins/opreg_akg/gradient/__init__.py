@@ -1,0 +1,1 @@
+"""Derives a backward graph from a traced one."""

@@ -1,0 +1,90 @@
+"""What every bridge to a framework needs. Here a tensor is anything with a `dtype` and a `shape`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from opreg.calls.plan import _as_result as as_result
+from opreg.model.definition import Port
+from opreg.model.dtypes import DTYPES, dtype_name
+from opreg.op import Op
+from opreg.queries.fingerprint import digest_of
+from opreg.stages.dtypes import LITERALS
+from opreg.stages.literals import literal_arrays
+from opreg.stages.symbolic import Shaped, infer_symbolic
+
+__all__ = ["LITERALS", "Call", "Shaped", "as_outputs", "as_result", "bind", "fingerprint", "is_floating"]
+
+
+class Call(NamedTuple):
+    """A call's arguments, matched to the op."""
+
+    op: Op
+    tensors: tuple[Any, ...]  # flat, with None for an absent one
+    ports: tuple[Port, ...]  # per tensor: a variadic port is repeated
+    attrs: Mapping[str, Any]  # all of them, under their own names, as implementations get them
+
+    @property
+    def inputs(self) -> list[Any]:
+        """The tensors as the op takes them: one per port, or a list for a variadic port."""
+        groups: dict[str, list[Any]] = {port.name: [] for port in self.op.inputs}
+        for port, tensor in zip(self.ports, self.tensors, strict=True):
+            groups[port.name].append(tensor)
+        return [groups[port.name] if port.variadic else groups[port.name][0] for port in self.op.inputs]
+
+    @property
+    def overwritten(self) -> dict[int, int]:
+        """For each in-place output, the position of the tensor that it overwrites."""
+        names = [port.name for port in self.ports]
+        return {at: names.index(port.inplace) for at, port in enumerate(self.op.outputs) if port.inplace}
+
+    @property
+    def differentiable(self) -> tuple[int, ...]:
+        """The positions of the tensors that can have a gradient. Numbers and lists cannot."""
+        return tuple(at for at, x in enumerate(self.tensors) if hasattr(x, "dtype") and is_floating(x.dtype))
+
+    def on(self, tensors: Sequence[Any]) -> "Call":
+        """The same call with other tensors."""
+        return self._replace(tensors=tuple(tensors))
+
+    def with_literals_as_arrays(self) -> "Call":
+        """Each Python number or list becomes a NumPy array, of the dtype that a call gives it."""
+        arrays = literal_arrays(self.op.definition, self.tensors, self.ports, self.attrs)
+        return self.on([arrays.get(at, tensor) for at, tensor in enumerate(self.tensors)])
+
+    def infer(self, *, by_name: bool = True) -> list[Shaped]:
+        """The outputs, for tensors whose sizes may be a framework's symbols. Give a `Shaped` to state a value.
+
+        By name, the rule learns only which symbols are the same. Otherwise it computes with, and compares, the
+        symbols themselves; then every value that it reads must be stated.
+        """
+        pipeline, narrowing = self.op._pipeline(), self.op._narrowing
+        return infer_symbolic(pipeline, narrowing, self.tensors, self.ports, self.attrs, by_name)
+
+    def run_on_copies(self) -> tuple[Any, ...]:
+        """The outputs, for NumPy arrays. What the op overwrites is copied first, so no input changes."""
+        written = self.overwritten.values()
+        copies = self.on([array.copy() if at in written else array for at, array in enumerate(self.tensors)])
+        return as_outputs(self.op(*copies.inputs, **self.attrs))
+
+
+def bind(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
+    """Matches arguments as a call does, and raises ArgumentError where a call would."""
+    binder = op._pipeline().binder
+    tensors, ports = binder.flatten(inputs)
+    if any(tensor is None and not port.optional for tensor, port in zip(tensors, ports, strict=True)):
+        binder.specs([None if tensor is None else "bool[]" for tensor in tensors], ports, {})  # it has the message
+    return Call(op, tuple(tensors), ports, binder.attrs(keywords))
+
+
+def fingerprint(op: Op) -> str:
+    """Twelve hex digits that change with the definition, its code, and what `using` said; not with its folder."""
+    return digest_of(op.definition, op._narrowing)
+
+
+def as_outputs(result: Any) -> tuple[Any, ...]:
+    """A call's result as a tuple, whatever the number of outputs. `as_result` is the way back."""
+    return result if isinstance(result, tuple) else () if result is None else (result,)
+
+
+def is_floating(dtype: Any) -> bool:
+    return DTYPES[dtype_name(dtype)].kind == "f"

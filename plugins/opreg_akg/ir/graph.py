@@ -9,9 +9,11 @@ matmul   done by BLAS                  loops   data: a LoopProgram       result 
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from opreg_akg.ir.scalar import NARROW
 from opreg_akg.refusal import Refused
 
 Shape = tuple[int, ...]
@@ -28,12 +30,21 @@ class Axis(NamedTuple):
     step: int = 1
 
 
+class Origin(NamedTuple):
+    """The function that a node is the result of, where its gradient is not that of the nodes which compute it."""
+
+    function: str
+    args: tuple["Node", ...]
+    data: Any = None
+
+
 class Node:
-    __slots__ = ("args", "data", "dtype", "op", "shape", "users")
+    __slots__ = ("args", "data", "dtype", "op", "origin", "shape", "users")
 
     def __init__(self, op: str, args: tuple["Node", ...], shape: Shape, dtype: str, data: Any = None) -> None:
         self.op, self.args, self.shape, self.dtype, self.data = op, args, shape, dtype, data
         self.users: dict[Hashable, Node] = {}
+        self.origin: Origin | None = None
 
     @property
     def size(self) -> int:
@@ -99,6 +110,11 @@ def cast(source: Node, dtype: str) -> Node:
     return source if source.dtype == dtype else apply("cast", [source], source.shape, dtype)
 
 
+def widen(source: Node) -> Node:
+    """In the dtype that it is computed in. Unlike a cast, this does not round it first."""
+    return apply("widen", [source], source.shape, "float32") if source.dtype in NARROW else source
+
+
 def reduce(operator: str, source: Node, axes: Sequence[int]) -> Node:
     """`operator` is add, multiply, maximum, minimum, or on bools logical_or and logical_and."""
     shape = tuple(size for at, size in enumerate(source.shape) if at not in axes)
@@ -129,7 +145,7 @@ def _with(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
-def ordered(roots: Sequence[Node]) -> list[Node]:
+def ordered(roots: Sequence[Node], args_of: Callable[[Node], Sequence[Node]] = attrgetter("args")) -> list[Node]:
     """All that the roots need, each node after its arguments."""
     done: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(roots)]
@@ -138,7 +154,7 @@ def ordered(roots: Sequence[Node]) -> list[Node]:
         if ready:
             done[node] = None
         elif node not in done:
-            stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
+            stack += [(node, True), *((arg, False) for arg in reversed(args_of(node)))]
     if len(done) > MAX_NODES:
         raise Refused("too-large", f"the graph has {len(done)} nodes, and the limit is {MAX_NODES}")
     return list(done)

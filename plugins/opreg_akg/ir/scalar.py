@@ -90,6 +90,8 @@ def convert(make: Make, value: Any, dtype: str) -> Any:
 
 def operate(make: Make, operator: str, args: Sequence[Any], dtypes: Sequence[str], dtype: str) -> Any:
     """An operator on values of these declared dtypes. Arguments and result are in their `computed` dtypes."""
+    if operator == "widen":  # from a narrow dtype to the float32 that it is computed in, with no rounding on the way
+        return args[0]
     if operator in _ROUNDS_OPERANDS:
         args = [convert(make, convert(make, arg, own), arg.dtype) for arg, own in zip(args, dtypes, strict=True)]
     if operator == "cast":

@@ -1,8 +1,9 @@
-"""What `opreg check` adds to reading: rows, and the backends' options. It runs no code that a definition names."""
+"""What `opreg check` adds to reading: rows, options and backward ops. It runs no code that a definition names."""
 
 from collections.abc import Iterator
 
-from opreg.errors import DefinitionError, Mistake, suggest
+from opreg.catalog.catalog import Catalog
+from opreg.errors import DefinitionError, GradientError, Mistake, suggest
 from opreg.model.definition import FunctionRef, Impl, OpDef
 from opreg.plugins.functions import check_function
 from opreg.plugins.loader import Plugins
@@ -19,6 +20,17 @@ def check_op(op: OpDef, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mist
         yield from check_rows(op, impl, notes)
         if impl.options or not impl.signature:  # a record that only describes a kernel has nothing for a backend
             yield from _check_impl(impl, plugins, notes)
+
+
+def check_grad(op: OpDef, catalog: Catalog) -> Iterator[Mistake]:
+    """Whether the backward op that it names is there, and fits."""
+    if op.grad:
+        from opreg.gradients.wiring import find_backward, wire  # its package needs NumPy
+
+        try:
+            wire(op, find_backward(op, lambda name: catalog[catalog.names.resolve(name)]))
+        except GradientError as error:
+            yield Mistake(op.location, f"grad: {error}")
 
 
 def _check_impl(impl: Impl, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mistake]:

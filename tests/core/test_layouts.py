@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import opreg
-from opreg.layouts import device_shape, to_device, to_host
+from opreg.layouts import copying, device_shape, to_device, to_host
 from opreg.model.formats import plugin_formats
 from support import AWKWARD, corpus, floats
 
@@ -63,6 +63,17 @@ PLACES = {
         c % k,
     ),
 }
+
+
+def placed(full, format):
+    host = full if "D" in format else full[:, :, 0]
+    expected = np.zeros(device_shape(host.shape, format, full.dtype), full.dtype)
+    expected[PLACES[format](*np.indices(full.shape, sparse=True), full.shape, 32 if full.dtype == "int8" else 16)] = (
+        full
+    )
+    return host, expected
+
+
 _SIZES = st.sampled_from([0, 1, 2, 3, 16, 17, 33])
 
 
@@ -75,14 +86,46 @@ _SIZES = st.sampled_from([0, 1, 2, 3, 16, 17, 33])
     _SIZES,
 )
 def test_every_element_goes_to_its_place_and_back(format, dtype, n, c, h, w):
-    is_3d = "D" in format
-    sizes = (n, c % 5 if format == "FRACTAL_Z_C04" else c, 2 if is_3d else 1, h, w % 20)
-    full = np.random.default_rng(0).integers(1, 100, sizes).astype(dtype)
-    host = full if is_3d else full[:, :, 0]
-    expected = np.zeros(device_shape(host.shape, format, dtype), dtype)
-    expected[PLACES[format](*np.indices(sizes), sizes, 32 if dtype == "int8" else 16)] = full
+    sizes = (n, c % 5 if format == "FRACTAL_Z_C04" else c, 2 if "D" in format else 1, h, w % 20)
+    host, expected = placed(np.random.default_rng(0).integers(1, 100, sizes).astype(dtype), format)
     assert_array_equal(to_device(host, format), expected, strict=True)
     assert_array_equal(to_host(expected, format, host.shape), host, strict=True)
+
+
+@pytest.fixture
+def copiers():
+    """Looks the entry points up afresh."""
+    copying._copiers.cache_clear()
+    yield
+    copying._copiers.cache_clear()
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize(
+    ("format", "dtype", "sizes"),
+    [
+        ("FRACTAL_Z", "int8", (1030, 650, 1, 3, 3)),
+        ("FRACTAL_Z_3D", "float16", (256, 320, 3, 3, 3)),
+        ("HWCN", "int8", (1024, 700, 1, 3, 3)),
+        ("NHWC", "float16", (3, 250, 1, 61, 67)),
+        ("NC1HWC0", "float32", (1, 37, 1, 200, 201)),
+        ("FRACTAL_NZ", "float16", (1, 1, 1, 1700, 1900)),
+    ],
+)
+def test_large_tensors_on_three_threads(monkeypatch, format, dtype, sizes, native):
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    if not native:
+        monkeypatch.setattr(copying, "_copiers", list)
+    host, expected = placed(np.random.default_rng(0).integers(1, 100, sizes, "int8").astype(dtype), format)
+    assert np.array_equal(to_device(host, format), expected)
+    assert np.array_equal(to_host(expected, format, host.shape), host)
+
+
+def test_a_broken_copier_is_named_and_passed_over(install, copiers):
+    install("broken", "raise ImportError('no such thing')", group="copiers", target="copy")
+    host = floats(2, 64, 64, 64)
+    with pytest.warns(UserWarning, match="broken.*no such thing"):
+        assert np.array_equal(to_device(host, "NHWC"), host.transpose(0, 2, 3, 1))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +153,7 @@ def test_fractal_z_with_groups(shape, groups, shared):
 def test_awkward_arrays(layout, format):
     host = floats(17, 33)
     stored = to_device(layout(host), format, reshape_type="CN")
-    assert_array_equal(stored, to_device(host if format == "FRACTAL_NZ" else host.T[:, :, None, None], format))
+    assert_array_equal(stored, to_device(host if format == "FRACTAL_NZ" else host.reshape(33, 17, 1, 1), format))
     assert_array_equal(to_host(AWKWARD["read-only"](stored), format, host.shape, reshape_type="CN"), host)
 
 
@@ -128,11 +171,17 @@ def test_awkward_arrays(layout, format):
         ((40,), "FRACTAL_NZ", {}, (3, 1, 16, 16)),
         ((2, 3), "NCDHW", {}, (1, 2, 3, 1, 1)),
         ((48, -1), "FRACTAL_ZN_LSTM", {}, (-1, -1, 16, 16)),
+        ((80, 48), "FRACTAL_ZN_LSTM", {"reshape_type": "CN"}, (6, 4, 16, 16)),
         ((-1, 60), "FRACTAL_ZN_RNN", {"hidden_size": 30}, (-1, 4, 16, 16)),
     ],
 )
 def test_shapes(shape, format, options, expected):
     assert device_shape(shape, format, "float16", **options) == expected
+
+
+@pytest.mark.parametrize(("dtype", "c0"), [("uint8", 32), ("int4", 32), ("bool", 16), ("int64", 16), ("bfloat16", 16)])
+def test_the_innermost_block(dtype, c0):
+    assert device_shape((1, 1, 1, 1), "NC1HWC0", dtype)[-1] == c0
 
 
 @pytest.mark.parametrize(
@@ -142,6 +191,9 @@ def test_shapes(shape, format, options, expected):
         ((1, 5, 1, 1), "FRACTAL_Z_C04", {}, "at most 4 along C"),
         ((10, 1, 1, 1), "FRACTAL_Z", {"groups": 3}, "do not divide"),
         ((2, 2), "NC1HWC0", {"reshape_type": "NX"}, "different letters"),
+        ((2, 2), "NC1HWC0", {"reshape_type": "X"}, "different letters"),
+        ((2, 2), "NC1HWC0", {"reshape_type": "FORBIDDEN"}, "different letters"),
+        ((400, 16), "FRACTAL_ZN_LSTM", {}, "more than the 16 columns"),
         ((2, 2), "NC1HWC0", {"group": 2}, "did you mean 'groups'"),
         ((16, 16), "FRACTAL_ZN_RNN", {}, "only its shape is known"),
         ((17, 16), "FRACTAL_ZN_RNN", {}, "not the input_size"),

@@ -26,21 +26,21 @@ class Tensor(NamedTuple):
     @property
     def c0(self) -> int:
         """The length of the innermost block. It is not 32 bytes' worth: float32 has 16 too."""
-        return 32 if self.dtype in ("int8", "uint8") else 16
+        return 32 if self.dtype in ("int8", "uint8", "int4") else 16
 
     def sizes(self, axes: str) -> dict[str, Size]:
         """By axis. A shorter shape is filled out with ones: as `reshape_type` says, or else starting at C."""
         shape = (UNKNOWN,) * len(axes) if self.shape is None else self.shape
         if len(shape) > len(axes):
             raise ArgumentError(f"it holds at most {len(axes)} dimensions, and {show(shape)} has {len(shape)}")
+        if len(shape) == len(axes):
+            return dict(zip(axes, shape, strict=True))
         letters = self.reshape_type.upper()
-        if len(shape) == len(axes) or len(letters) < len(shape):
-            letters = axes if len(shape) == len(axes) else axes[1:]
-        elif not set(letters) <= set(axes) or len(set(letters[: len(shape)])) < len(shape):
+        if not set(letters) <= set(axes) or len(set(letters)) < len(letters):
             raise ArgumentError(f"the reshape_type {self.reshape_type!r} must be different letters of {axes}")
-        # The host's own axes keep their order in memory, whichever roles they take.
-        named = dict(zip(letters, shape, strict=False))
-        return named | {axis: 1 for axis in axes if axis not in named}
+        # This is a reshape, as in MindSpore: letters out of order move the sizes, and none of the elements.
+        named = dict(zip(letters if len(letters) >= len(shape) else axes[1:], shape, strict=False))
+        return {axis: named.get(axis, 1) for axis in axes}
 
 
 # The steps from the host's layout, none meaning that it is the same; or only a shape, if the order is not known.
@@ -87,10 +87,7 @@ def _fractal_z(tensor: Tensor) -> list[Blocking]:
     shared = UNKNOWN
     if is_known(n) and is_known(c):
         shared = min(groups, math.lcm(tensor.c0 // math.gcd(c, tensor.c0), TILE // math.gcd(n // groups, TILE)))
-    split: dict[str, Size] = {}
-    for axis, size in sizes.items():
-        split |= {"G": groups, "N": n // groups} if axis == "N" else {axis: size}
-    diagonal = Blocking("G1 (G0 N) (G0 C) H W", split, {"G": shared})
+    diagonal = Blocking("G1 (G0 N) (G0 C) H W", {"G": groups} | sizes | {"N": n // groups}, {"G": shared})
     tiles = Blocking(
         "(G C1 H W) N1 N0 C0", dict(zip("GNCHW", diagonal.shape, strict=True)), {"N": TILE, "C": tensor.c0}
     )
@@ -102,15 +99,17 @@ def _fractal_z_c04(tensor: Tensor) -> list[Blocking]:
     return [rows, Blocking("K1 N1 N0 K0", dict(zip("NK", rows.shape, strict=True)), {"N": TILE, "K": TILE})]
 
 
-def _last_two(tensor: Tensor) -> Shape:
+def _at_least_two(tensor: Tensor) -> Shape:
     if tensor.shape is not None and len(tensor.shape) < 2:
         raise ArgumentError(f"it needs 2 or more dimensions, and {show(tensor.shape)} has {len(tensor.shape)}")
     return tensor.shape or (UNKNOWN, UNKNOWN)
 
 
 def _lstm(tensor: Tensor) -> Shape:
-    gates, width = _last_two(tensor)[:2]
+    gates, width, *_ = tensor.sizes("NCHW").values() if tensor.reshape_type else _at_least_two(tensor)
     hidden = gates // 4 if is_known(width) else UNKNOWN
+    if is_known(hidden) and width < hidden:
+        raise ArgumentError(f"{gates} rows are 4 gates of {hidden}, which is more than the {width} columns")
     return ceil_div(width - hidden, TILE) + ceil_div(hidden, TILE), 4 * ceil_div(hidden, TILE), TILE, TILE
 
 
@@ -121,7 +120,7 @@ def _gate_blocks(size: Size, tensor: Tensor) -> Size:
 
 
 def _rnn(tensor: Tensor) -> Shape | None:
-    *batch, rows, columns = _last_two(tensor)
+    *batch, rows, columns = _at_least_two(tensor)
     parts = tensor.input_size, tensor.hidden_size
     if is_known(rows) and rows not in (*parts, sum(parts)):
         raise ArgumentError(f"{rows} is not the input_size {parts[0]}, the hidden_size {parts[1]} or their sum")

@@ -33,7 +33,13 @@ _OPTIONS = {
 def opreg_backend() -> opreg.Backend:
     unavailable = None if sys.platform == "linux" else "generated kernels run on Linux only"
     return opreg.Backend(
-        "akg", ("cpu",), 20, _OPTIONS, unavailable=unavailable, doc="Fused kernels, generated from NumPy"
+        "akg",
+        ("cpu",),
+        20,
+        _OPTIONS,
+        unavailable=unavailable,
+        doc="Fused kernels, generated from NumPy",
+        compiles_per_shape=True,
     )
 
 

@@ -30,6 +30,7 @@ def opreg_backend() -> opreg.Backend:
         unavailable=None if sys.platform == "linux" else "TBE operators build on Linux only",
         doc="Ascend AI Core operators; without CANN, in host emulation",
         emulated=not has_cann(),
+        compiles_per_shape=True,
         score_row=rows.score,
         read_code=read_code,
     )

@@ -27,7 +27,7 @@ from opreg.errors import (
 )
 
 if TYPE_CHECKING:
-    from opreg import layouts
+    from opreg import bridging, layouts, testing
     from opreg.cache import BuildCache
     from opreg.model.arrays import numpy_dtype
     from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
@@ -110,6 +110,7 @@ __all__ = [
     "Timings",
     "UnknownOpError",
     "as_value",
+    "bridging",
     "brief",
     "check_fits_in_memory",
     "dtype_name",
@@ -120,13 +121,14 @@ __all__ = [
     "load_function",
     "numpy_dtype",
     "suggest",
+    "testing",
     "value_type",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "layouts":
-        return import_module("opreg.layouts")
+    if name in ("bridging", "layouts", "testing"):
+        return import_module(f"opreg.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'opreg' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_LAZY[name]), name)

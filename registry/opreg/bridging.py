@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from opreg.calls.plan import _as_result as as_result
+from opreg.calls.plan import as_result
 from opreg.model.definition import Port
 from opreg.model.dtypes import DTYPES, dtype_name
 from opreg.op import Op

@@ -62,6 +62,10 @@ class DtypeError(InferError):
     """The inputs' dtypes are not among the op's types."""
 
 
+class UnsettledError(InferError):
+    """Nothing says what an output's shape or dtype is."""
+
+
 class SelectionError(OpregError):
     """No implementation fits. `rejected` says why, for each one."""
 

@@ -91,7 +91,7 @@ class Plan:
         for at in self._kernel.updates:
             if stored[at] is not inputs[at]:
                 _copy_back(inputs[at], stored[at], self._request.inputs[at])
-        return _as_result(arrays[: len(self._outputs)])
+        return as_result(arrays[: len(self._outputs)])
 
     def _prepare_overwrite(self, inputs: Sequence[Any], stored: list[Any], at: int) -> None:
         if not inputs[at].flags.writeable:
@@ -125,7 +125,7 @@ class Plan:
                     break
             else:
                 self._fill(*inputs, *out)
-                return _as_result(out)
+                return as_result(out)
         result = self._run_checked(inputs)
         pairs = list(zip(out, [result] if len(out) == 1 else result or (), strict=True))
         for array, value in pairs:
@@ -134,10 +134,10 @@ class Plan:
                 raise _CallerMistake(f"gave {value.dtype}{list(value.shape)}, which out= cannot hold")
         for array, value in pairs:
             np.copyto(array, value)
-        return _as_result(out)
+        return as_result(out)
 
 
-def _as_result(arrays: Sequence[Array]) -> Any:
+def as_result(arrays: Sequence[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays) or None
 
 

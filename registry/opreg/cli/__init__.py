@@ -11,6 +11,7 @@ _COMMANDS = {
     "health": ("check", "plugins"),
     "publish": ("convert", "diff", "docs", "schema"),
     "calls": ("infer", "select", "build", "run"),
+    "testing": ("test",),
     "new": ("new",),
     "cache": ("cache",),
 }

@@ -175,7 +175,8 @@ def build(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, em
 )
 def run(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, seed: int) -> Report:
     """Run an op on .npy files, or on random data for a spec."""
-    from opreg.cli.tensors import preview, with_random_data, write_npy
+    from opreg.calls.samples import with_random_data
+    from opreg.cli.tensors import preview, write_npy
 
     choice = op.select(*inputs, **attrs)
     result = op(*with_random_data(inputs, seed), **attrs)

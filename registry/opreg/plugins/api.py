@@ -41,6 +41,8 @@ class Backend:
     unavailable: str | None = None  # why it cannot run on this machine
     doc: str = ""
     emulated: bool = False  # its kernels run on the host, in place of the target's device
+    is_reference: bool = False  # `opreg test` holds other backends to this one, unless an op marks its own
+    compiles_per_shape: bool = False  # so `opreg test` draws fewer shapes
     # Gets the caller's inputs, then a row's inputs and outputs. Of rows that cost the same, the highest wins.
     score_row: Callable[..., tuple[int, ...]] | None = None
     # Runs a Python file, and gives the definitions that it declares. Only `opreg convert --run` calls it.

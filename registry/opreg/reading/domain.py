@@ -1,7 +1,5 @@
 """Reads an op's `test`."""
 
-import math
-
 from opreg.errors import brief, suggest
 from opreg.model.definition import Domain, Example, Signature
 from opreg.reading.nodes import Node
@@ -24,7 +22,7 @@ def read_domain(node: Node, signature: Signature) -> Domain:
     )
     examples = tuple(map(_example, fields["examples"].items())) if "examples" in fields else ()
     tolerance = fields["tolerance"].typed("tolerance", "float") if "tolerance" in fields else None
-    if tolerance is not None and not 0 <= tolerance < math.inf:
+    if tolerance is not None and not tolerance >= 0:
         fields["tolerance"].mistake("tolerance is a factor of 0 or more")
     return Domain(values, tuple(filter(None, where)), examples, 1.0 if tolerance is None else tolerance)
 

@@ -1,6 +1,7 @@
 """Compiles an op's types and `requires` to one plain function from input shapes to output shapes."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opreg.errors import plural
@@ -22,12 +23,40 @@ class _Step(NamedTuple):
     names: Collection[str] = ()
 
 
+class Broken(Contradiction):
+    """Says at which of its steps a rule failed, and which names had a part in that."""
+
+    def __init__(self, message: str, step: int, names: Collection[str]) -> None:
+        super().__init__(message)
+        self.step, self.names = step, names
+
+
+_NAMESPACE = {**vars(logic), **{helper(name): function for name, function in HELPERS.items()}, "Undecided": Undecided}
+
+
+@lru_cache(maxsize=4096)
+def evaluator(expression: Expression) -> Callable[[Mapping[str, Any], Mapping[str, Any]], Any]:
+    """The expression as a function of what its names stand for, and of the values that it reads."""
+    code = compile(lower(expression), "<shape rule>", "eval")
+
+    def evaluate(names: Mapping[str, Any], values: Mapping[str, Any]) -> Any:
+        known = {variable(name): names[name] for name in expression.names.keys() - expression.values}
+        known |= {content(name): values[name] for name in expression.values}
+        return eval(code, _NAMESPACE | known | {"budget": logic.Budget()})
+
+    return evaluate if (name := _bare_name(expression)) is None else lambda names, _: names[name]
+
+
+def _bare_name(expression: Expression) -> str | None:
+    return expression.text if expression.text in expression.names else None
+
+
 class Rule:
     """`rule(shapes, attrs, count)` gives a shape per output port, or raises Contradiction.
 
     A shape is a tuple of sizes, or ANY_SHAPE. An absent input is None, and a variadic port has a
     tuple of shapes. `count` is how many tensors the caller wants of a variadic output. `values` has, by name,
-    the known content of the inputs that the rule reads.
+    the known content of the inputs that the rule reads. The values of `extras` follow the shapes.
     """
 
     def __init__(
@@ -36,14 +65,13 @@ class Rule:
         outputs: Sequence[PortRule],
         attrs: Collection[str],
         requires: Sequence[Expression],
+        extras: Sequence[Expression] = (),
     ) -> None:
         writer = _Writer(Scope({port.name: port.type for port in inputs}, attrs))
-        self.source = writer.function(inputs, outputs, requires)
+        self.source = writer.function(inputs, outputs, requires, extras)
         self._scope, self._steps = writer.scope, writer.steps
         namespace = {
-            **vars(logic),
-            **{helper(name): function for name, function in HELPERS.items()},
-            "Undecided": Undecided,
+            **_NAMESPACE,
             "explain": self._explain,
             "known_content": _known_content,
             "output_count": _output_count,
@@ -73,7 +101,7 @@ class Rule:
         ]
         facts += [f"value({name}) = {show(variables[content(name)])}" for name in names if content(name) in variables]
         cause = f": {error}" if str(error) else ""
-        return Contradiction(subject + cause + (f", where {' and '.join(facts)}" if facts else ""))
+        return Broken(subject + cause + (f", where {' and '.join(facts)}" if facts else ""), step, names)
 
     def _origin(self, name: str, variables: Mapping[str, Any]) -> str:
         if name in self._scope.bound:
@@ -130,8 +158,14 @@ class _Writer:
         self.scope = scope
         self.steps: list[_Step] = []
 
-    def function(self, inputs: Sequence[PortRule], outputs: Sequence[PortRule], requires: Sequence[Expression]) -> str:
-        expressions = expressions_of([*inputs, *outputs], requires)
+    def function(
+        self,
+        inputs: Sequence[PortRule],
+        outputs: Sequence[PortRule],
+        requires: Sequence[Expression],
+        extras: Sequence[Expression],
+    ) -> str:
+        expressions = expressions_of([*inputs, *outputs], [*requires, *extras])
         used = {name for expression in expressions for name in expression.names}
         body = [f"{variable(name)} = attrs[{name!r}]" for name in self.scope.attrs if name in used]
         body += [f"{variable(port.name)} = shapes[{at}]" for at, port in enumerate(inputs) if port.name in used]
@@ -149,8 +183,13 @@ class _Writer:
             body += ["try:", f"    if not {lower_condition(condition)}: raise Contradiction", "except Undecided: pass"]
         for at, port in enumerate(outputs):
             body += self._output(f"out{at}", port)
+        for at, extra in enumerate(extras, len(outputs)):
+            body += [
+                self._step(f"cannot work out {extra}", extra.names),
+                *_attempt(f"out{at} = {lower(extra)}", f"out{at} = None"),
+            ]
         body[:0] = ["budget = Budget()"] * any("budget." in line for line in body)
-        body += [f"return ({''.join(f'out{at}, ' for at in range(len(outputs)))})"]
+        body += [f"return ({''.join(f'out{at}, ' for at in range(len(outputs) + len(extras)))})"]
         return "\n".join(
             [
                 "def rule(shapes, attrs, wanted, values):",

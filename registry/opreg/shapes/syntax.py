@@ -54,7 +54,7 @@ class Expression:
     text: str = field(eq=lambda text: "".join(text.split()))
     tree: ast.expr = field(eq=False, repr=False)
     names: Mapping[str, int] = field(eq=False, repr=False)  # the free names, each with its first offset
-    values: Mapping[str, int] = field(eq=False, repr=False)  # those of them that stand in value()
+    values: frozenset[str] = field(eq=False, repr=False)  # those of them that stand in value()
 
     def __str__(self) -> str:
         return self.text
@@ -179,7 +179,7 @@ def _checked(tree: ast.expr, source: str) -> Expression:
     names: dict[str, int] = {}
     for name in _free_names(tree, frozenset(), depth=0, loops=0):
         names.setdefault(name.id, name.col_offset)
-    values = {name: node.col_offset for node in ast.walk(tree) if (name := value_name(node))}
+    values = frozenset(filter(None, map(value_name, ast.walk(tree))))
     return Expression(source.encode()[tree.col_offset : tree.end_col_offset].decode(), tree, names, values)
 
 

@@ -35,6 +35,11 @@ class Candidate:
         assert self.backend is not None
         return resolve_options(self.impl, self.backend)
 
+    @property
+    def home(self) -> str:
+        """The target that it is written for."""
+        return self.impl.target or (self.backend.targets[0] if self.backend else "cpu")
+
     def obstacle(self, target: str) -> Refusal | None:
         """What keeps this from running on the target, whatever the inputs."""
         name, own_target = self.impl.backend, self.impl.target

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from opreg.errors import ArgumentError, InferError, OpregError, PluginError, blame, brief, plural
+from opreg.errors import ArgumentError, InferError, OpregError, PluginError, UnsettledError, blame, brief, plural
 from opreg.model.definition import OpDef, Port
 from opreg.model.dtypes import Cast, dtype_name
 from opreg.model.spec import TensorSpec, as_shape, trusted_spec
@@ -93,7 +93,7 @@ class Inference:
         specs = []
         for output in outputs:
             if (spec := output.spec()) is None or output.shape is None:
-                raise InferError(
+                raise UnsettledError(
                     f"{self._op.label}: nothing gives the {'shape' if spec else 'dtype'} of {output.port.name}: "
                     "not its rule, not an `infer:` function, and not a backend that can run here"
                     + "; a YAML definition of the same name can give it a rule"

@@ -1,13 +1,13 @@
 """The stages in order, for one version of one op's definition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from attrs import evolve
 
 from opreg.errors import DtypeError, PluginError, SelectionError, blame, brief
-from opreg.model.definition import OpDef
+from opreg.model.definition import Impl, OpDef
 from opreg.model.spec import TensorSpec
 from opreg.plugins.api import Kernel, Request
 from opreg.plugins.loader import Plugins
@@ -44,8 +44,23 @@ class Pipeline:
         self._plugins = plugins
 
     @cached_property
-    def _candidates(self) -> list[Candidate]:
+    def _all(self) -> list[Candidate]:
         return [Candidate(self.op, impl, self._plugins) for impl in self.op.impls]
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return self._all
+
+    @property
+    def derives_gradient(self) -> bool:
+        return any(candidate.backend and candidate.plugin.has("build_backward") for candidate in self.candidates)
+
+    def of(self, impls: Sequence[Impl]) -> "Pipeline":
+        """One that chooses among these implementations alone. The others still say what the outputs are."""
+        pipeline = Pipeline(self.op, self._plugins, self.clock)
+        pipeline._all = self.candidates
+        pipeline.candidates = [Candidate(self.op, impl, self._plugins) for impl in impls]
+        return pipeline
 
     def infer(self, arguments: Arguments, narrowing: Narrowing) -> tuple[TensorSpec, ...]:
         outputs = self._ask_chosen_record(arguments, narrowing, self._outputs(arguments, narrowing))
@@ -54,22 +69,37 @@ class Pipeline:
     def select(self, arguments: Arguments, narrowing: Narrowing) -> Choice:
         outputs = self._outputs_or_nearest_row(arguments, narrowing)
         with self.clock.stage("select"):
-            return Selection(self.op, self._candidates, arguments, outputs, narrowing).explain()
+            return Selection(self.op, self.candidates, arguments, outputs, narrowing).explain()
 
     def build(self, arguments: Arguments, narrowing: Narrowing, *, to_run: bool = True) -> Built:
         outputs = self._ask_chosen_record(arguments, narrowing, self._outputs_or_nearest_row(arguments, narrowing))
         with self.clock.stage("select"):
-            candidate, choice = Selection(self.op, self._candidates, arguments, outputs, narrowing).decide()
+            candidate, choice = Selection(self.op, self.candidates, arguments, outputs, narrowing).decide()
         specs = self.inference.settled(outputs)
         if to_run:
             self.check_memory(choice)
+        return self._build(candidate, choice, arguments, specs[: narrowing.outputs])
+
+    def build_rows(self, arguments: Arguments, narrowing: Narrowing) -> list[Built]:
+        """A kernel for each row that would do, not only for the best."""
+        outputs = self._ask_chosen_record(arguments, narrowing, self._outputs_or_nearest_row(arguments, narrowing))
+        selection = Selection(self.op, self.candidates, arguments, outputs, narrowing)
+        if not (choices := list(selection.choices())):
+            raise selection.failure()
+        specs = self.inference.settled(outputs)[: narrowing.outputs]
+        self.check_memory(choices[0][1])
+        return [self._build(candidate, choice, arguments, specs) for candidate, choice in choices]
+
+    def _build(
+        self, candidate: Candidate, choice: Choice, arguments: Arguments, specs: tuple[TensorSpec, ...]
+    ) -> Built:
         kernel = candidate.ask("build", choice.request)
         if not isinstance(kernel, Kernel):
             error = PluginError(f"its opreg_build() must return an opreg.Kernel, not {brief(kernel)}")
             raise blame(error, choice.backend, self.op.label, "build")
         if len(choice.inputs) != len(arguments.inputs):
             kernel = _with_input_count(kernel, len(choice.inputs))
-        return Built(kernel, choice, specs[: narrowing.outputs])
+        return Built(kernel, choice, specs)
 
     def check_memory(self, choice: Choice) -> None:
         made = zip(choice.request.outputs, choice.request.output_ports, strict=True)
@@ -82,7 +112,7 @@ class Pipeline:
 
     def _advisers(self, narrowing: Narrowing) -> Iterator[Candidate]:
         """The backends to ask for what the rule leaves open: the one that the caller named goes first."""
-        advisers = [candidate for candidate in self._candidates if candidate.impl.signature is None]
+        advisers = [candidate for candidate in self._all if candidate.impl.signature is None]
         named = [candidate for candidate in advisers if candidate.impl.backend == narrowing.backend]
         yield from by_preference(named, narrowing.target)
         yield from by_preference([other for other in advisers if other not in named], narrowing.target)
@@ -92,7 +122,7 @@ class Pipeline:
         if all(output.is_settled for output in outputs) or not any(impl.signature for impl in self.op.impls):
             return outputs
         try:
-            chosen, _ = Selection(self.op, self._candidates, arguments, outputs, narrowing).decide()
+            chosen, _ = Selection(self.op, self.candidates, arguments, outputs, narrowing).decide()
         except SelectionError:
             return outputs
         return self.inference.outputs(arguments, narrowing, [*self._advisers(narrowing), chosen])
@@ -102,4 +132,4 @@ class Pipeline:
             return self._outputs(arguments, narrowing)
         except DtypeError as error:
             unknown = [Output(port, None, None) for port in self.op.outputs]
-            raise Selection(self.op, self._candidates, arguments, unknown, narrowing).failure(error) from None
+            raise Selection(self.op, self.candidates, arguments, unknown, narrowing).failure(error) from None

@@ -1,6 +1,6 @@
 """Picks an implementation and a row. The reasons that it gives are the ones that it acted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from attrs import evolve, field, frozen
 
@@ -85,7 +85,10 @@ class _Trial:
         self.fits: list[Fit] | None = None
 
     def attempt(self, cast: Cast) -> tuple[Fit, Request] | None:
-        """The cheapest row that needs just this cast and that the backend accepts. If none, `refusal` says why."""
+        return next(self.accepted(cast), None)
+
+    def accepted(self, cast: Cast) -> Iterator[tuple[Fit, Request]]:
+        """The rows that need just this cast and that the backend accepts, cheapest first. If none, see `refusal`."""
         if self.fits is None:
             self.fits = []
             self.refusal = self.candidate.obstacle(self._target) or self._take_own_ports()
@@ -96,8 +99,7 @@ class _Trial:
                 request = self._request(self._arguments._replace(inputs=fit.inputs), fit.outputs)
                 self.refusal = self._ask_support(request)
                 if self.refusal is None:
-                    return fit, request
-        return None
+                    yield fit, request
 
     def _take_own_ports(self) -> Refusal | None:
         if self.candidate.impl.signature is None:
@@ -186,17 +188,31 @@ class Selection:
 
     def decide(self) -> tuple[Candidate, Choice]:
         """Looks no further than the winner, so the choice lists no rejections."""
+        if found := next(self.choices(), None):
+            return found
+        raise self.failure()
+
+    def choices(self) -> Iterator[tuple[Candidate, Choice]]:
+        """Every row that would do, the best first."""
         narrowing = self._narrowing
         for cast in list(Cast)[: narrowing.casts + 1]:
             for candidate in by_preference(self._allowed, narrowing.target):
-                if accepted := self._trials[candidate].attempt(cast):
-                    fit, request = accepted
+                for fit, request in self._trials[candidate].accepted(cast):
                     outputs = fit.outputs[: narrowing.outputs]
                     emulated = bool(candidate.backend and candidate.backend.emulated)
-                    return candidate, Choice(
-                        candidate.impl, narrowing.target, fit.inputs, outputs, fit.conversions, (), request, emulated
+                    yield (
+                        candidate,
+                        Choice(
+                            candidate.impl,
+                            narrowing.target,
+                            fit.inputs,
+                            outputs,
+                            fit.conversions,
+                            (),
+                            request,
+                            emulated,
+                        ),
                     )
-        raise self.failure()
 
     def explain(self) -> Choice:
         winner, choice = self.decide()

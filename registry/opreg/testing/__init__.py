@@ -1,0 +1,94 @@
+"""Tests ops from their definitions alone.
+
+Three kinds of process share the work. This one hands each op to a driver. A driver draws and shrinks cases, and has a
+worker run them, so a crash or a hang costs only that worker.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from multiprocessing.connection import wait
+from typing import Any
+
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from opreg.cache import BuildCache
+from opreg.errors import ArgumentError, OpregError
+from opreg.op import Op
+from opreg.testing.case import Case
+from opreg.testing.report import GRADIENT, Finding, Outcome, Report, Settings
+from opreg.testing.suite import Suite
+from opreg.testing.worker import Died, Worker
+
+__all__ = ["Case", "Finding", "Outcome", "Report", "check", "pytest_cases"]
+
+
+def check(
+    ops: Op | Iterable[Op], *, jobs: int | None = None, progress: Callable[[], None] = lambda: None, **settings: Any
+) -> Report:
+    """Tests each implementation that can run here. `progress` is called after each op.
+
+    The settings are `cases`, `seed`, `timeout`, `backend`, `target` and `case`, as `opreg test` has them.
+    """
+    suites = [_suite(op, settings) for op in ([ops] if isinstance(ops, Op) else ops)]
+    return _run([(suite, suite.subjects()) for suite in suites], jobs, progress)
+
+
+def pytest_cases(ops: Op | Iterable[Op], **settings: Any) -> Any:
+    """A test function with a case per implementation and gradient. Assign it to a name that pytest collects."""
+    import pytest
+
+    cases = []
+    for op in [ops] if isinstance(ops, Op) else ops:
+        suite = _suite(op, settings)
+        for subject in suite.subjects():
+            name = f"{op.definition.label}-{subject.impl.backend if subject else GRADIENT}"
+            cases.append(pytest.param(suite, subject, id=name))
+
+    @pytest.mark.parametrize(("suite", "subject"), cases)
+    def test_op(suite: Suite, subject: Any) -> None:
+        (outcome,) = _run([(suite, [subject])], 1, lambda: None).outcomes
+        if outcome.status == "skipped":
+            pytest.skip(outcome.note)
+        if outcome.finding:
+            pytest.fail(str(outcome), pytrace=False)
+
+    return test_op
+
+
+def _suite(op: Op, given: dict[str, Any]) -> Suite:
+    narrowed = {
+        "backend": op._narrowing.backend,
+        "target": None if op._narrowing.target == "cpu" else op._narrowing.target,
+    }
+    settings = Settings(**narrowed | {key: value for key, value in given.items() if value is not None})
+    if settings.cases < 1 or not settings.timeout > 0:
+        raise ArgumentError("cases and timeout must be above 0")
+    return Suite(op, settings._replace(case=Case.parse(settings.case)) if isinstance(settings.case, str) else settings)
+
+
+def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Callable[[], None]) -> Report:
+    def drive(at: int, _send: object) -> list[Outcome]:
+        set_hypothesis_home_dir(BuildCache().root / "hypothesis")  # not the user's working directory
+        suite, subjects = work[at]
+        return list(suite.outcomes(subjects))
+
+    done: dict[int, list[Outcome]] = {}
+    waiting = list(reversed(range(len(work))))
+    with ExitStack() as stack:
+        idle = [stack.enter_context(closing(Worker(drive))) for _ in range(jobs or os.cpu_count() or 1)]
+        busy: dict[Any, tuple[Worker, int]] = {}
+        while waiting or busy:
+            while waiting and idle:
+                driver, at = idle.pop(), waiting.pop()
+                driver.send(at)
+                busy[driver.connection] = driver, at
+            for connection in wait(list(busy)):
+                driver, at = busy.pop(connection)
+                try:
+                    done[at] = driver.receive()
+                except Died as died:
+                    raise OpregError(f"a test could not go on: {died}") from None
+                idle.append(driver)
+                progress()
+    return Report(tuple(outcome for at in sorted(done) for outcome in done[at]))

@@ -1,0 +1,154 @@
+"""Tests one implementation, or one gradient: its examples, then drawn cases, shrinking the first that fails."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import closing, suppress
+from itertools import product
+from random import Random
+from typing import NamedTuple
+
+import hypothesis
+from hypothesis import strategies
+
+from opreg.testing.case import DATA, STRIDES, Case
+from opreg.testing.report import Finding, Settings
+from opreg.testing.search import Search
+from opreg.testing.verdict import Verdict
+from opreg.testing.worker import Died, Worker
+
+_BUILD_SECONDS = 300
+_SHRINK_SECONDS = 5  # for Hypothesis, and as many for the last steps
+_SHRINK_PATIENCE = 40  # while a hang is shrunk, a run gets this part of the time limit
+_CASES_PER_BUILD = 7
+
+
+class Tally(NamedTuple):
+    passed: int
+    compared: int
+    refusals: Counter[str]
+    finding: Finding | None
+
+
+class _Failed(Exception):
+    """Tells Hypothesis to shrink."""
+
+
+class _Enough(BaseException):
+    """Ends its search. It would take an Exception for a failing case."""
+
+
+class Campaign:
+    def __init__(self, worker: Worker, search: Search, settings: Settings, *, compiles: bool) -> None:
+        """`compiles` says that each new set of shapes costs a run of the compiler."""
+        self._worker, self._search, self._settings, self._compiles = worker, search, settings, compiles
+        self._verdicts: dict[str, Verdict] = {}
+        self._findings: list[Finding] = []
+        self._deadline = math.inf
+        self._covered: set[Hashable] = set()
+        self._builds = 0
+
+    def run(self, examples: Sequence[Case]) -> Tally:
+        with closing(self._worker):
+            if not any(self._fails(case) for case in examples) and not self._settings.case:
+                with suppress(_Failed, _Enough, hypothesis.errors.Flaky, hypothesis.errors.Unsatisfiable):
+                    self._property()()
+            finding = self._smallest() if self._findings else None
+        verdicts = self._verdicts.values()
+        refusals = Counter(verdict.message for verdict in verdicts if verdict.kind == "refused")
+        if not verdicts:
+            refusals[self._search.obstacle] = 1
+        passed = sum(verdict.kind == "passed" for verdict in verdicts)
+        return Tally(passed, sum(verdict.compared for verdict in verdicts), refusals, finding)
+
+    def _property(self) -> Callable[[], None]:
+        @hypothesis.seed(self._settings.seed)
+        @hypothesis.settings(
+            hypothesis.settings.get_profile("default"),
+            max_examples=self._settings.cases,
+            database=None,
+            deadline=None,
+            phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
+            suppress_health_check=list(hypothesis.HealthCheck),
+            verbosity=hypothesis.Verbosity.quiet,
+        )
+        @hypothesis.given(strategies.randoms(use_true_random=False))
+        def holds(random: Random) -> None:
+            if time.monotonic() > self._deadline:
+                raise _Enough
+            case = self._search.draw(random)
+            if case and any(map(self._fails, self._worth_running(case))):
+                raise _Failed
+
+        return holds
+
+    def _worth_running(self, case: Case) -> list[Case]:
+        """Where builds are dear, only cases that bring something new get one, and each then runs on all data."""
+        if self._findings or not self._compiles:
+            return [case]
+        traits, budget = _traits(case), max(self._settings.cases // _CASES_PER_BUILD, 1)
+        new = traits - self._covered
+        brings_dtype = any(trait[0] == "dtype" for trait in new) and case.elements > 1 and self._builds < 2 * budget
+        if not (brings_dtype or (len(new) > 1 and self._builds < budget)):
+            return []
+        self._covered |= traits if case.elements > 1 else {trait for trait in traits if trait[0] != "dtype"}
+        self._builds += 1
+        ways = [*product(DATA, STRIDES[:1]), (DATA[-1], STRIDES[1 + self._builds % (len(STRIDES) - 1)])]
+        return [case, *(case._replace(data=data, strides=strides) for data, strides in ways)]
+
+    def _fails(self, case: Case) -> bool:
+        if str(case) not in self._verdicts:
+            is_shrinking_hang = bool(self._findings) and self._findings[0].check == "hang"
+            verdict = self._ask(case, self._settings.timeout / (_SHRINK_PATIENCE if is_shrinking_hang else 1))
+            self._verdicts[str(case)] = verdict
+            if verdict.is_finding:
+                self._findings.append(Finding(verdict.kind, verdict.message, case))
+                self._deadline = min(self._deadline, time.monotonic() + _SHRINK_SECONDS)
+        return self._verdicts[str(case)].is_finding
+
+    def _ask(self, case: Case, timeout: float) -> Verdict:
+        limits = {"build": _BUILD_SECONDS, "reference": self._settings.timeout, "run": timeout}
+        answer: Verdict | str = "build"  # the worker names each stage that it begins
+        self._worker.send(case)
+        try:
+            while isinstance(answer, str):
+                answer = self._worker.receive(limits[answer])
+        except Died as died:
+            place = {"build": "while it was built, ", "reference": "in the reference, "}.get(str(answer), "")
+            return Verdict("hang" if died.hung else "crash", f"{place}{died}")
+        if answer.kind in ("overrun", "leak"):
+            self._worker.close()  # what it did may reach the next case
+        return answer
+
+    def _least(self) -> Finding:
+        return min(self._findings, key=lambda finding: finding.case.complexity)
+
+    def _smallest(self) -> Finding:
+        deadline, case = time.monotonic() + _SHRINK_SECONDS, None
+        while case is not self._least().case:
+            case = self._least().case
+            for simpler in self._search.simpler(case):
+                if time.monotonic() > deadline or (simpler.complexity < case.complexity and self._fails(simpler)):
+                    break
+        found, least = self._findings[0], self._least()
+        if least.check == "hang" and least is not found:  # it had less time, so it may only be slow
+            verdict = self._ask(least.case, self._settings.timeout)
+            return least._replace(message=verdict.message) if verdict.kind == "hang" else found
+        return least
+
+
+def _traits(case: Case) -> set[tuple[Hashable, ...]]:
+    traits: set[tuple[Hashable, ...]] = {("size", case.elements.bit_length() // 3), ("outputs", case.outputs)}
+    traits |= {("given", at, value is None) for at, value in enumerate(case.inputs)}
+    traits |= {
+        ("attr", name, str(value) if isinstance(value, str | int) else None) for name, value in case.attrs.items()
+    }
+    traits |= {("dtype", value) for value in case.attrs.values() if isinstance(value, str)}
+    for spec in case.specs:
+        traits |= {
+            ("dtype", spec.dtype),
+            ("rank", len(spec.shape or ())),
+            ("tail", min((spec.shape or (0,))[-1] // 16, 2)),
+        }
+    return traits

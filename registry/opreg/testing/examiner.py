@@ -1,0 +1,164 @@
+"""Runs one case on one implementation, in every row that takes it, and checks all that it did."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from opreg.calls.plan import Plan
+from opreg.errors import InferError, KernelError, OpregError, SelectionError, UnsettledError, blame
+from opreg.model.arrays import Array, numpy_dtype
+from opreg.model.definition import Impl
+from opreg.shapes.syntax import expressions_of
+from opreg.stages.arguments import Narrowing
+from opreg.stages.pipeline import Built, Pipeline
+from opreg.testing.case import Case
+from opreg.testing.compare import difference, first, tolerance
+from opreg.testing.data import Call, make_call
+from opreg.testing.guards import POISONS, Arena, poisoned
+from opreg.testing.reference import Reference, as_list
+from opreg.testing.space import Space
+from opreg.testing.verdict import Stop, Verdict
+
+
+class Examiner:
+    """It lives in a worker process. `announce` tells the process outside which stage begins."""
+
+    def __init__(self, space: Space, pipeline: Pipeline, impl: Impl, reference: Reference | None) -> None:
+        self._space, self._reference, self._pipeline = space, reference, pipeline.of([impl])
+        op = space.op
+        conditions = expressions_of(op.signature.ports, op.signature.requires + op.test.where)
+        mentioned = {name for expression in conditions for name in expression.names} | op.test.values.keys()
+        self._free_attrs = {
+            a.name for a in op.attrs if not (a.name in mentioned or a.choices or a.type in ("bool", "dtype"))
+        }
+
+    def __call__(self, case: Case, announce: Callable[[str], None]) -> Verdict:
+        call = make_call(self._space, case)
+        announce("build")
+        rows = self._build(call, case)
+        announce("reference")
+        expected = self._expected(call, case)
+        announce("run")
+        results = [self._run(built, call, case) for built in rows]
+        if self._space.op.test.tolerance < math.inf:
+            for built, result in zip(rows, results, strict=True):
+                self._compare(built, result, results[0] if expected is None else expected, call, case, expected is None)
+        return Verdict("passed", compared=expected is not None)
+
+    def _build(self, call: Call, case: Case) -> list[Built]:
+        narrowing = Narrowing(target=self._pipeline.candidates[0].home, outputs=case.outputs)
+        try:
+            rows = self._pipeline.build_rows(call.arguments, narrowing)
+        except SelectionError as error:
+            raise Stop("refused", error.rejected[0].reason if error.rejected else error) from None
+        except UnsettledError as error:
+            raise Stop("refused", error) from None
+        except InferError as error:
+            raise Stop("rule", error) from None
+        except OpregError as error:  # an infer function may know of conditions that no rule can say
+            raise Stop("refused" if getattr(error, "stage", None) == "infer" else "build", error) from None
+        if rows[0].kernel.launch:
+            raise Stop("refused", f"it runs on a device's memory ({narrowing.target}), and these tests on the host's")
+        return rows
+
+    def _expected(self, call: Call, case: Case) -> list[Array] | None:
+        try:
+            return self._reference(call, case.outputs) if self._reference else None
+        except KernelError as error:
+            if error.__cause__ and (unlucky := sorted(self._free_attrs & case.attrs.keys())):
+                reason = f"the reference rejects a value of {' or '.join(unlucky)}, which no condition limits"
+                raise Stop("refused", f"{reason}: {error}") from None
+        except OpregError:
+            pass  # the reference's own test tells of it
+        return None
+
+    def _run(self, built: Built, call: Call, case: Case) -> list[Array]:
+        results = self._run_guarded(built, call, case, POISONS[0])
+        masks = [poisoned(result, POISONS[0]) for result in results]
+        if any(mask.any() for mask in masks):  # which may be chance, but not with another poison too
+            again = self._run_guarded(built, call, case, POISONS[1])
+            for port, mask, result in zip(built.request.output_ports, masks, again, strict=False):
+                if mask.shape == result.shape and (never := mask & poisoned(result, POISONS[1])).any():
+                    count = f"{never.sum()} of {never.size} elements of {port.name}{_row(built)}"
+                    raise Stop("unwritten", f"it never wrote {count}; the first is at {list(first(never))}")
+        return results
+
+    def _run_guarded(self, built: Built, call: Call, case: Case, poison: int) -> list[Array]:
+        arena, written = Arena(poison), (*built.request.overwritten.values(), *built.kernel.updates)
+        inputs = [
+            x
+            if x is None
+            else arena.input(port.name, x, "stepped" if at in written and case.strides == "repeated" else case.strides)
+            for at, (x, port) in enumerate(zip(call.arrays, call.arguments.ports, strict=True))
+        ]
+        problems: list[Stop] = []
+        watched = evolve(built.kernel, run=partial(_watch, built, arena, written, problems), fill=None, exact=False)
+        try:
+            results = [y.copy() for y in as_list(Plan(built._replace(kernel=watched), {}).call(inputs, None))]
+        except OpregError as error:
+            problems.append(Stop("rule", f"{error}{_row(built)}"))
+        if overrun := arena.overrun():
+            raise Stop("overrun", overrun + _row(built))
+        if problems:
+            raise problems[0]
+        inputs.clear()
+        if name := arena.kept_input():
+            raise Stop("leak", f"it keeps a reference to its input {name} after the call")
+        return results
+
+    def _compare(
+        self, built: Built, results: list[Array], expected: list[Array], call: Call, case: Case, among_rows: bool
+    ) -> None:
+        reference, factor = None if among_rows else self._reference, self._space.op.test.tolerance
+        precise = cache(lambda: reference.precise(call, case.outputs) if reference else [])
+        nudged = cache(lambda: reference.nudged(call, case.outputs, tolerance(call.arrays)) if reference else [])
+        for at, (port, got, wanted) in enumerate(zip(built.request.output_ports, results, expected, strict=False)):
+            rtol = factor * tolerance([*call.arrays, got])
+            if found := difference(got, wanted, rtol, partial(_column, precise, at), partial(_column, nudged, at)):
+                against = "its first row" if among_rows else "the reference"
+                raise Stop("layout" if among_rows else "values", f"against {against}, {port.name}{_row(built)} {found}")
+
+
+def _column(runs: Callable[[], list[list[Array]]], at: int) -> list[Array]:
+    return [run[at] for run in runs() if at < len(run)]
+
+
+def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[Stop], *stored: Any) -> Any:
+    """Stands where the kernel would, so it sees the arrays in the kernel's own layouts."""
+    kernel, request = built.kernel, built.request
+    before = list(map(_content, stored))
+    if kernel.fill and all(spec.is_static and spec.dtype != "string" for spec in request.outputs):
+        pairs = zip(request.output_ports, request.outputs, strict=True)
+        outputs = [arena.output(port.name, spec.device_shape, numpy_dtype(spec.dtype)) for port, spec in pairs]
+        run = partial(kernel.fill, *stored, *outputs)
+    else:
+        outputs, run = None, partial(kernel.run, *stored)
+    try:
+        with arena.serving_numpy():
+            result = run()
+    except (Exception, SystemExit) as error:
+        problems.append(Stop("error", f"{blame(error, None, None, 'run')}{_row(built)}"))
+        raise
+    result = result if outputs is None else tuple(outputs)
+    for at, (port, array) in enumerate(zip(request.input_ports, stored, strict=False)):
+        if at in written or array is None:
+            continue
+        if _content(array) != before[at]:
+            problems.append(Stop("mutation", f"it changed its input {port.name}, which no output declares `inplace`"))
+        # Any other kernel's result is copied where it shares memory.
+        if kernel.exact and any(np.may_share_memory(y, array) for y in as_list(result)):
+            problems.append(Stop("alias", f"its result shares memory with its input {port.name}"))
+    return result
+
+
+def _content(array: Array | None) -> Any:
+    return None if array is None else (array.shape, array.tolist() if array.dtype.kind == "T" else array.tobytes())
+
+
+def _row(built: Built) -> str:
+    formats = [spec.format for spec in (*built.request.inputs, *built.request.outputs) if spec]
+    return f" in the row ({', '.join(formats)})" if built.choice.conversions else ""

@@ -1,0 +1,148 @@
+"""The cases that a definition allows: what there is to choose, and whether a set of choices meets the rule."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from opreg.model.definition import OpDef, Port
+from opreg.shapes.dims import ANY_SHAPE, Shape, is_known
+from opreg.shapes.logic import Contradiction, sizes
+from opreg.shapes.rule import Broken, Rule, evaluator
+from opreg.shapes.scope import Scope
+from opreg.shapes.syntax import WILDCARD
+
+MAX_MEMBERS = 4  # tensors of a variadic input
+_LAST_STEP = 1 << 30  # what is checked after the whole rule
+
+Choices = dict[str, Any]  # by variable
+Bounds = dict[str, tuple[float, float]]  # by input or attribute
+
+
+class Variable(NamedTuple):
+    kind: str  # size, shape, count (of a port's tensors), content (of an input that the rule reads), attr or outputs
+    owner: Any = None  # its port or attribute
+
+
+class Unfit(Exception):
+    """Some choices do not meet the rule. The later the step, the nearer they came."""
+
+    def __init__(self, step: int, names: Any, reason: object, bounds: tuple[float, float] | None = None) -> None:
+        self.step, self.names, self.reason, self.bounds = step, list(names), reason, bounds
+
+
+class Space:
+    def __init__(self, op: OpDef) -> None:
+        self.op, signature = op, op.signature
+        attrs = [attr.name for attr in op.attrs]
+        bounds = [bound for pair in op.test.values.values() for bound in pair]
+        self._rule = Rule(op.inputs, op.outputs, attrs, signature.requires + op.test.where, bounds)
+        self._bound = Scope({port.name: port.type for port in op.inputs}, attrs).bound
+        self.variables = {name: Variable("shape" if star else "size") for name, star in self._bound.items()}
+        self.variables |= {attr.name: Variable("attr", attr) for attr in op.attrs}
+        self.causes = {name: [name] for name in self.variables}  # for each name in the rule, the variables behind it
+        for port in op.inputs:
+            own = dict(self._variables_of(port))
+            self.variables |= own
+            named = [name for item in port.type.items for name in item.value.names if name in self.causes]
+            if port.name in signature.value_inputs:  # its shape is that of its content
+                for name in named:
+                    self.causes[name] += own
+            self.causes[port.name] = [*own, *(cause for name in named for cause in self.causes[name])]
+        if any(port.optional or (port.variadic and not port.count) for port in op.outputs):
+            self.variables["outputs!"] = Variable("outputs")
+        self.causes["count"] = [*self.causes.get("count", ()), *self.variables.keys() & {"outputs!"}]
+
+    def _variables_of(self, port: Port) -> Iterator[tuple[str, Variable]]:
+        if port.optional or port.variadic:
+            yield f"{port.name}#", Variable("count", port)
+        if port.name in self.op.signature.value_inputs:
+            yield f"{port.name}=", Variable("content", port)
+            return
+        for member in range(MAX_MEMBERS if port.variadic else 1):
+            for at, item in enumerate(port.type.items):
+                if item.name == WILDCARD:
+                    yield f"{port.name}.{member}.{at}", Variable("shape" if item.starred else "size")
+
+    def shapes(self, choices: Choices) -> list[Any]:
+        """Per input port, as the rule takes them."""
+        names = dict(choices)
+        shapes: list[Any] = []
+        for port in self.op.inputs:
+            try:
+                members = [self._shape(port, at, choices, names) for at in range(choices.get(f"{port.name}#", 1))]
+            except (Contradiction, ArithmeticError, LookupError, TypeError, ValueError) as error:
+                raise Unfit(-1, [port.name], f"{port.name} cannot be {port.type}: {error}") from None
+            shapes.append(tuple(members) if port.variadic else members[0] if members else None)
+            names.setdefault(port.name, shapes[-1])
+        return shapes
+
+    def _shape(self, port: Port, member: int, choices: Choices, names: Mapping[str, Any]) -> Shape:
+        if (content := choices.get(f"{port.name}=")) is not None:
+            return (len(content),) if isinstance(content, tuple) else ()
+        shape: list[Any] = []
+        for at, item in enumerate(port.type.items):
+            if item.name == WILDCARD:
+                part = choices[f"{port.name}.{member}.{at}"]
+            else:
+                part = evaluator(item.value)(names, self.contents(choices) if item.value.values else {})
+            shape += part if item.starred else [part]
+        return sizes(shape)
+
+    def contents(self, choices: Choices) -> dict[str, Any]:
+        read = self.op.signature.value_inputs
+        return {name: choices[f"{name}="] if choices.get(f"{name}#", 1) else None for name in sorted(read)}
+
+    def check(self, choices: Choices, max_elements: int) -> int | None:
+        """Raises Unfit, or gives the number of outputs to ask for."""
+        shapes, contents = self.shapes(choices), self.contents(choices)
+        attrs = {attr.name: choices[attr.name] for attr in self.op.attrs}
+        try:
+            outputs, bounds = self.apply(shapes, attrs, choices.get("outputs!"), contents)
+        except Broken as broken:
+            raise Unfit(broken.step, broken.names, broken) from None
+        except Contradiction as error:
+            raise Unfit(0, (), error) from None
+        tensors = {
+            port.name: shape if port.variadic else [shape] for port, shape in zip(self.op.inputs, shapes, strict=True)
+        }
+        for name, (low, high) in bounds.items():
+            value = attrs.get(name, contents.get(name))
+            if value is not None and not all(low <= item <= high for item in _leaves(value)):
+                raise Unfit(_LAST_STEP, [name if name in attrs else f"{name}="], f"{name} is out of range", (low, high))
+            if low > high and any(shape is not None and 0 not in shape for shape in tensors.get(name, ())):
+                names = [name for bound in self.op.test.values[name] for name in bound.names]
+                raise Unfit(_LAST_STEP, names, f"no value of {name} is in [{low}, {high}]")
+        made = [
+            one
+            for port, shape in zip(self.op.outputs, outputs, strict=True)
+            for one in (shape if port.variadic else [shape])
+        ]
+        if max(map(_span, [*made, *(shape for own in tensors.values() for shape in own)]), default=0) > max_elements:
+            raise Unfit(_LAST_STEP, self.causes, f"a tensor has more than {max_elements} elements")
+        return self._wanted(choices, len(made))
+
+    def apply(
+        self, shapes: Any, attrs: Mapping[str, Any], count: int | None, contents: Mapping[str, Any]
+    ) -> tuple[tuple[Any, ...], Bounds]:
+        """The outputs' shapes, and the ranges that the definition gives."""
+        results = self._rule(shapes, attrs, count, contents)
+        outputs, limits = results[: len(self.op.outputs)], results[len(self.op.outputs) :]
+        if not all(isinstance(limit, int | float) and math.isfinite(limit) for limit in limits):
+            raise Contradiction("a bound in `test` is not a finite number")
+        return outputs, dict(zip(self.op.test.values, zip(limits[::2], limits[1::2], strict=True), strict=True))
+
+    def _wanted(self, choices: Choices, made: int) -> int | None:
+        if "outputs!" not in choices:
+            return None
+        if self.op.outputs[-1].variadic:
+            return made
+        return max(made + 1 - choices["outputs!"], sum(not port.optional for port in self.op.outputs))
+
+
+def _leaves(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, tuple) else [value]
+
+
+def _span(shape: Any) -> int:
+    """An empty tensor counts by its other sizes, since a kernel may loop over those."""
+    return 0 if shape is None or shape is ANY_SHAPE else math.prod(max(size, 1) for size in shape if is_known(size))

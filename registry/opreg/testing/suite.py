@@ -1,0 +1,135 @@
+"""All the tests of one op."""
+
+import gc
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from opreg.errors import ArgumentError, DefinitionError, Mistake
+from opreg.model.definition import Example, Impl
+from opreg.model.spec import TensorSpec
+from opreg.op import Op
+from opreg.stages.candidates import Candidate
+from opreg.testing.campaign import Campaign, Tally
+from opreg.testing.case import Case
+from opreg.testing.data import make_call
+from opreg.testing.examiner import Examiner
+from opreg.testing.gradient import check_gradient, finest
+from opreg.testing.reference import Reference, references
+from opreg.testing.report import GRADIENT, Outcome, Settings, command_for
+from opreg.testing.search import Search
+from opreg.testing.space import Space
+from opreg.testing.verdict import Stop, Verdict
+from opreg.testing.worker import Worker
+
+_MAX_ELEMENTS = 1 << 16  # in a drawn tensor
+_MAX_GRADIENT_ELEMENTS = 1 << 10
+_CASES_PER_GRADIENT = 3
+_ADVICE = "if the op is not meant for this input, say so in `requires`, or under `test` in `where` or `values`"
+
+Check = Callable[[Case, Callable[[str], None]], Verdict]
+
+
+class Suite:
+    def __init__(self, op: Op, settings: Settings) -> None:
+        self._op, self._pipeline, self._space = op, op._pipeline(), Space(op.definition)
+        files = [place.file for place in (op.location, *(impl.location for impl in op.impls)) if place.column]
+        self._settings = settings._replace(files=settings.files or list(dict.fromkeys(filter(os.path.isfile, files))))
+        self._references = references(op.definition, self._pipeline)
+
+    def subjects(self) -> list[Candidate | None]:
+        """The references first. None stands for the gradient."""
+        backend, target = self._settings.backend, self._settings.target
+        candidates = sorted(self._pipeline.candidates, key=lambda candidate: candidate.impl not in self._references)
+        found: list[Candidate | None] = [
+            c for c in candidates if backend in (None, c.impl.backend) and target in (None, c.home)
+        ]
+        has_gradient = self._op.definition.grad or self._pipeline.derives_gradient
+        return found + [None] * bool(has_gradient and backend in (None, GRADIENT) and target in (None, "cpu"))
+
+    def outcomes(self, subjects: list[Candidate | None]) -> Iterator[Outcome]:
+        if not subjects:
+            wanted = " ".join(filter(None, [self._settings.backend, self._settings.target]))
+            yield Outcome(
+                self._op.definition.label,
+                wanted or "none",
+                "skipped",
+                note="it has no such implementation" if wanted else "it has no implementation",
+            )
+        for candidate in subjects:
+            outcome = self._test_impl(candidate) if candidate else self._test_gradient()
+            if candidate and outcome.finding:  # it is no measure for the others
+                self._references = tuple(impl for impl in self._references if impl is not candidate.impl)
+            yield outcome
+
+    def _test_impl(self, candidate: Candidate) -> Outcome:
+        impl, label = candidate.impl, self._op.definition.label
+        if refusal := candidate.obstacle(candidate.home):
+            return Outcome(label, impl.backend, "skipped", str(impl.location), note=refusal.reason)
+        assert candidate.backend
+        reference = Reference(self._pipeline, self._references) if self._references else None
+        check = Examiner(self._space, self._pipeline, impl, reference)
+        search = Search(self._space, impl, _MAX_ELEMENTS)
+        tally = self._run(check, search, self._settings, compiles=candidate.backend.compiles_per_shape)
+        notes = ["host emulation"] * candidate.backend.emulated
+        if tally.compared < tally.passed and not tally.finding:
+            share = f" in {tally.passed - tally.compared} of them" if tally.compared else ""
+            notes.append(f"no reference to compare values with{share}")
+        return self._outcome(impl.backend, impl, tally, notes)
+
+    def _test_gradient(self) -> Outcome:
+        op = self._op.definition
+        impls = self._references or op.impls
+        if not impls:
+            return Outcome(op.label, GRADIENT, "skipped", str(op.location), note="it has no implementation")
+        check = partial(check_gradient, self._op, self._space, Reference(self._pipeline, impls))
+        search = Search(self._space, finest(dict(impls[0].types)), _MAX_GRADIENT_ELEMENTS)
+        settings = self._settings._replace(cases=max(self._settings.cases // _CASES_PER_GRADIENT, 1))
+        return self._outcome(GRADIENT, None, self._run(check, search, settings, compiles=not op.grad), [])
+
+    def _run(self, check: Check, search: Search, settings: Settings, *, compiles: bool) -> Tally:
+        examples = [settings.case] if settings.case else list(map(self._example, self._op.definition.test.examples))
+        return Campaign(Worker(partial(_serve, check)), search, settings, compiles=compiles).run(examples)
+
+    def _example(self, example: Example) -> Case:
+        try:
+            case = Case.of(example.inputs, example.attrs)
+            make_call(self._space, case)
+        except (ArgumentError, ValueError) as error:
+            raise DefinitionError([Mistake(example.location, f"this example is no call: {error}")]) from None
+        return case
+
+    def _outcome(self, backend: str, impl: Impl | None, tally: Tally, notes: list[str]) -> Outcome:
+        label, location = self._op.definition.label, str((impl or self._op).location)
+        if finding := tally.finding:
+            note = "; ".join(notes + [_ADVICE] * (finding.check == "error"))
+            command = command_for(label, backend, finding.case, self._settings)
+            finding = finding._replace(inputs=self._inputs_text(finding.case))
+            return Outcome(label, backend, "failed", location, tally.passed, note, finding, command)
+        if tally.refusals:
+            reason = tally.refusals.most_common(1)[0][0].partition("\n")[0]
+            notes.append(f"{tally.refusals.total()} more not run, mostly as: {reason}" if tally.passed else reason)
+        return Outcome(
+            label, backend, "passed" if tally.passed else "skipped", location, tally.passed, "; ".join(notes)
+        )
+
+    def _inputs_text(self, case: Case) -> tuple[str, ...]:
+        (_, ports, _), arrays = make_call(self._space, case)
+        heads = [x is not None and f"{port.name}: {TensorSpec.of(x)} = " for port, x in zip(ports, arrays, strict=True)]
+        return tuple(
+            head + np.array2string(x, threshold=32, precision=6, prefix=head, max_line_width=116)
+            for head, x in zip(heads, arrays, strict=True)
+            if head
+        )
+
+
+def _serve(check: Check, case: Case, announce: Callable[[str], None]) -> Verdict:
+    gc.freeze()  # so that a search for a kept input looks at this case's objects alone
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        try:
+            return check(case, announce)
+        except Stop as stop:
+            return stop.verdict

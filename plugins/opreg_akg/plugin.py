@@ -76,8 +76,21 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
         return opreg.Kernel(function_of(request))  # never run: a call builds again, with its real sizes
     if request.is_static:
         check_outputs(request, traced.outputs)
-    compiler: Compiler = request.memo.setdefault("compiler", Compiler(request.op.name))
-    return compiler.kernel(traced, _stored(request))
+    return _compiler(request).kernel(traced, _stored(request))
+
+
+@opreg.hookimpl
+def opreg_build_backward(request: opreg.Request, wrt: tuple[int, ...]) -> opreg.Kernel:
+    from opreg_akg.gradient.reverse import backward_trace
+
+    traced = _trace(request)
+    check_outputs(request, traced.outputs)
+    backward, cotangents = backward_trace(traced, wrt)
+    return _compiler(request).kernel(backward, [*_stored(request), *cotangents])
+
+
+def _compiler(request: opreg.Request) -> Compiler:
+    return request.memo.setdefault("compiler", Compiler(request.op.name))  # type: ignore[no-any-return]
 
 
 def _is_description(request: opreg.Request) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import opreg
 from opreg_aot.abi import Tables, ffi
 
-_ALIGNMENT = 16  # what MindSpore's tensors have, so its kernels may use aligned vector loads
+ALIGNMENT = 16  # what MindSpore's tensors have, so its kernels may use aligned vector loads
 _UINTPTR = ffi.typeof("uintptr_t")
 
 # Written out per number of tensors: a loop over them would cost more than a small kernel does.
@@ -57,7 +57,7 @@ def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) 
         *(part for spec in outputs for part in (spec.device_shape, opreg.numpy_dtype(spec.dtype))),
     )
     run.tables = fill.tables = tables  # it owns the memory that `shapes` points to
-    return opreg.Kernel(run, artifacts, fill=fill, exact=True)
+    return opreg.Kernel(run, artifacts, fill=fill, exact=True, native=(entry, launch))
 
 
 def dense(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
@@ -68,7 +68,7 @@ def dense(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 
 def _aligned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     array = dense(array)
-    return array.copy() if int(ffi.cast(_UINTPTR, ffi.from_buffer(array))) % _ALIGNMENT else array
+    return array.copy() if int(ffi.cast(_UINTPTR, ffi.from_buffer(array))) % ALIGNMENT else array
 
 
 @lru_cache(maxsize=256)

@@ -111,7 +111,7 @@ class Library:
             return self._search.summaries(query)
 
     def check(self, paths: Sequence[Loadable]) -> Findings:
-        from opreg.queries.check import check_op
+        from opreg.queries.check import check_grad, check_op
 
         documents, reading = self._read(paths, None, use_index=False)
         with self.lock:
@@ -119,6 +119,7 @@ class Library:
             with self.catalog.staged(documents, None, reading.mistakes) as names:
                 ops = [self.catalog[name] for name in names]
                 found = [mistake for op in ops for mistake in check_op(op, self.plugins, reading.notes)]
+                found += [mistake for op in ops for mistake in check_grad(op, self.catalog)]
         checked = {parsed.definition.location.file for parsed in reading.parsed}
         mistakes = reading.mistakes + reading.flaws + [mistake for mistake in found if mistake.location.file in checked]
         notes = tuple(sorted(set(reading.notes)))

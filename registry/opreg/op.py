@@ -181,7 +181,7 @@ class Op:
     def _callers(self) -> Callers:
         from opreg.calls.foreign import Callers
 
-        return Callers(self._registration.plugins, partial(self._ask_bridge, stage="caller"))
+        return Callers(self._registration.plugins, partial(self._ask_bridge, stage="caller"), self.backward)
 
     def _pipeline(self) -> Pipeline:
         registration = self._registration

@@ -181,8 +181,14 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     samples = [x if x is None or type(x) in WEAK else np.empty(0, kind_of(x)) for x in (a, low, high)]
     a = tensor(a, name_of(np.clip(*samples).dtype))
-    a = Tensor(a.node) if low is None else np.maximum(a, low)
-    return a if high is None else np.minimum(a, high)
+    raised: Any = Tensor(a.node) if low is None else np.maximum(a, low)
+    clipped = raised if high is None else np.minimum(raised, high)
+    if clipped.node is not a.node and ufuncs.is_float(a.node.dtype):  # at a bound, its gradient is not a tie's
+        parts = a, -math.inf if low is None else low, math.inf if high is None else high
+        clipped.node.origin = ir.Origin(
+            "clip", tuple(ir.broadcast(node_of(x, a.node.dtype), clipped.shape) for x in parts)
+        )
+    return clipped
 
 
 @implements(np.take)

@@ -131,7 +131,10 @@ def _scan(multiplies: bool, a: Tensor, axis: int | None = None, dtype: Any = Non
     axis = normalize_axis_index(axis or 0, a.ndim)
     if not a.size:
         return Tensor(a.node)
-    return Tensor(_running(a.reshape(math.prod(a.shape[:axis]), a.shape[axis], -1), multiplies).reshape(a.shape).node)
+    rows = a.reshape(math.prod(a.shape[:axis]), a.shape[axis], -1)
+    totals = _running(rows, multiplies).node
+    totals.origin = ir.Origin("cumprod" if multiplies else "cumsum", (rows.node,))
+    return Tensor(ir.reshape(totals, a.shape))
 
 
 FUNCTIONS[np.cumsum], FUNCTIONS[np.cumprod] = partial(_scan, False), partial(_scan, True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import opreg
+from opreg_akg.gradient.calls import with_named_gradient
 from opreg_akg.ir.graph import Graph, Node, ordered
 from opreg_akg.refusal import Refused, users_line
 from opreg_akg.tracing import functions, reductions  # noqa: F401 (importing them registers them with Tensor)
@@ -120,7 +121,9 @@ def same_constants(first: Graph, second: Graph) -> bool:
     return facts(first) == facts(second)
 
 
-def inline(name: str, inputs: Sequence[Any], select: Callable[[str], opreg.Choice | None], out: Any) -> Any:
+def inline(
+    name: str, inputs: Sequence[Any], select: Callable[[str], opreg.Choice | None], out: Any, backward: Any
+) -> Any:
     """A call to another op from traced code. Its own function is traced in place, so the two fuse."""
     choice = select("akg") or select("pyfunc")
     if choice is None or choice.conversions or out is not None:
@@ -130,9 +133,14 @@ def inline(name: str, inputs: Sequence[Any], select: Callable[[str], opreg.Choic
         value if value is None or isinstance(value, Complex) else tensor(value, spec.dtype)
         for value, spec in zip(inputs, request.inputs, strict=True)
     ]
+    before = [Tensor(value.node) if isinstance(value, Tensor) else value for value in given]
     results = _results(request, function_of(request)(*given), given)
     check_outputs(request, list(map(opreg.TensorSpec.of, results)))
     results = [result if isinstance(result, Complex) else Tensor(result.node) for result in results]
+    if request.op.grad:
+        results[: len(choice.outputs)] = with_named_gradient(
+            backward, before, results[: len(choice.outputs)], request.attrs
+        )
     for at, source in request.overwritten.items():
         given[source][...] = results[at]  # type: ignore[index]
         results[at] = given[source]

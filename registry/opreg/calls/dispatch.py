@@ -60,7 +60,8 @@ class Dispatcher:
             and (tracer := next((value for value in values if hasattr(type(value), "__opreg_inline__")), None))
             is not None
         ):
-            return tracer.__opreg_inline__(self._op.label, values, partial(self._choice_on, given, keywords), out)
+            select = partial(self._choice_on, given, keywords)
+            return tracer.__opreg_inline__(self._op.label, values, select, out, self._callers.backward)
         if not ready and (caller := self._callers.find(values)):
             return caller(*given, out=out, **keywords)
         inputs = values if ready else as_arrays(self._op, values, ports, self._binder.attrs(keywords))

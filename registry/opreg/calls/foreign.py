@@ -9,8 +9,9 @@ from opreg.plugins.loader import Plugin, Plugins
 class Callers:
     """For one op. `by_type` has what is known so far, with None for a type that no bridge takes."""
 
-    def __init__(self, plugins: Plugins, ask: Callable[[Plugin], Callable[..., Any]]) -> None:
+    def __init__(self, plugins: Plugins, ask: Callable[[Plugin], Callable[..., Any]], backward: Any = None) -> None:
         self._plugins, self._ask = plugins, ask
+        self.backward = backward  # the op's method, for a backend that traces the call
         self.by_type: dict[type, Callable[..., Any] | None] = {}
         self._by_bridge: dict[str, Callable[..., Any]] = {}
 

@@ -38,7 +38,9 @@ def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing, cal
     run = _Prebuilt()
     binder = pipeline.binder.with_defaults(arguments.attrs)
     Dispatcher(pipeline, narrowing, binder, build_for_call, lambda call: setattr(run, "__call__", call), callers).cool()
-    return evolve(built.kernel, run=run, fill=None, exact=False, updates=())
+    is_whole_call = not built.choice.conversions and len(built.outputs) == len(built.request.outputs)
+    native = built.kernel.native if is_whole_call else None
+    return evolve(built.kernel, run=run, fill=None, exact=False, updates=(), native=native)
 
 
 def _covers(spec: Any, real: Any, names: dict[Dim, int]) -> bool:

@@ -19,7 +19,7 @@ from opreg.shapes.dims import Shape, is_known, show
 if TYPE_CHECKING:
     from opreg.model.arrays import Array
 
-__all__ = ["Blocking", "Tensor", "check_convertible", "device_shape", "to_device", "to_host"]
+__all__ = ["Blocking", "Tensor", "check_convertible", "copy_into", "device_shape", "to_device", "to_host"]
 
 _UNKNOWN_RANK = (-2,)  # as MindSpore and CANN write it
 
@@ -50,6 +50,13 @@ def to_device(array: Any, format: str, **options: Any) -> "Array":
         for step in _steps(stored.shape, format, stored.dtype, options):
             stored = step.pack(stored)
         return stored
+
+
+def copy_into(target: "Array", source: "Array") -> None:
+    """As `np.copyto` for arrays of one shape that do not overlap, but quick where their strides differ."""
+    from opreg.layouts.copying import copy
+
+    copy(target, source)
 
 
 def to_host(stored: Any, format: str, shape: Any, **options: Any) -> "Array":

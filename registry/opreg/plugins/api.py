@@ -126,6 +126,8 @@ class Kernel:
     updates: tuple[int, ...] = ()
     # For a kernel on a device: takes the addresses of the inputs (0 for an absent one) and outputs, and a stream.
     launch: Callable[[Sequence[int], int], None] | None = None
+    # What `opreg_aot.record` needs to let a framework launch the kernel with no Python in between.
+    native: Any = field(default=None, eq=False, repr=False)
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.run(*inputs, **keywords)

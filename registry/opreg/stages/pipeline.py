@@ -32,7 +32,7 @@ class Built(NamedTuple):
 def _with_input_count(kernel: Kernel, count: int) -> Kernel:
     """For a record that has fewer or more optional inputs than its op."""
     absent = (None,) * count
-    return evolve(kernel, run=lambda *inputs: kernel.run(*(inputs + absent)[:count]), fill=None)
+    return evolve(kernel, run=lambda *inputs: kernel.run(*(inputs + absent)[:count]), fill=None, native=None)
 
 
 class Pipeline:

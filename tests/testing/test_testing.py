@@ -198,3 +198,14 @@ def test_no_process_outlives_a_killed_test(write, tmp_path):
 
 def _eventually(condition):
     return any(condition() or time.sleep(0.1) for _ in range(600))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("factor", "status"), [(3, "passed"), (3.3, "failed"), (np.nan, "failed")])
+def test_a_named_gradient_is_held_to_finite_differences(reg, dtype, factor, status):
+    keys = {**UNARY, "types": {"T": [dtype]}, "backend": "pyfunc"}
+    cube = reg.op("Cube", **keys, grad="CubeGrad")(lambda x: np.maximum(x, 0) ** 3)
+    keys |= {"inputs": {"x": "T[*S]", "dy": "T[*S]"}, "outputs": {"dx": "T[*S]"}}
+    reg.op("CubeGrad", **keys)(lambda x, dy: factor * np.maximum(x, 0) ** 2 * dy)
+    (outcome,) = opreg.testing.check(cube, backend="gradient").outcomes
+    assert outcome.status == status, str(outcome)

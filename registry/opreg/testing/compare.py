@@ -25,6 +25,13 @@ def tolerance(arrays: Iterable[Any]) -> float:
     return _TOLERANCES[min(digits)] if digits else 0.0
 
 
+def tolerance_of(output: Array, inputs: Sequence[Any]) -> float:
+    """It grows with the terms that an element may be the sum of: added in order, each can cost half a last digit."""
+    terms = max((max(x.size // max(output.size, 1), *x.shape, 1) for x in inputs if x is not None), default=1)
+    base = tolerance([*inputs, output])
+    return base + terms * 2.0 ** -(24 if base > _TOLERANCES[53] else 53)
+
+
 def widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 

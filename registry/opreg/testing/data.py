@@ -52,7 +52,7 @@ def _bounds(space: Space, arguments: Arguments, case: Case) -> Bounds:
     shapes = [tuple(group) if port.variadic else group[0] for port, group in zip(space.op.inputs, groups, strict=True)]
     contents = {port.name: spec.value for port, spec in given if spec}
     try:
-        return space.apply(shapes, arguments.attrs, case.outputs, contents)[1]
+        return space.bounds(shapes, arguments.attrs, case.outputs, contents)
     except Contradiction as error:
         raise ArgumentError(f"{space.op.label}: {error}") from None
 

@@ -16,7 +16,7 @@ from opreg.shapes.syntax import expressions_of
 from opreg.stages.arguments import Narrowing
 from opreg.stages.pipeline import Built, Pipeline
 from opreg.testing.case import Case
-from opreg.testing.compare import difference, first, tolerance
+from opreg.testing.compare import difference, first, tolerance, tolerance_of
 from opreg.testing.data import Call, make_call
 from opreg.testing.guards import POISONS, Arena, poisoned
 from opreg.testing.reference import Reference, as_list
@@ -117,7 +117,7 @@ class Examiner:
         precise = cache(lambda: reference.precise(call, case.outputs) if reference else [])
         nudged = cache(lambda: reference.nudged(call, case.outputs, tolerance(call.arrays)) if reference else [])
         for at, (port, got, wanted) in enumerate(zip(built.request.output_ports, results, expected, strict=False)):
-            rtol = factor * tolerance([*call.arrays, got])
+            rtol = factor * tolerance_of(got, call.arrays)
             if found := difference(got, wanted, rtol, partial(_column, precise, at), partial(_column, nudged, at)):
                 against = "its first row" if among_rows else "the reference"
                 raise Stop("layout" if among_rows else "values", f"against {against}, {port.name}{_row(built)} {found}")

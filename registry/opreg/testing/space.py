@@ -36,6 +36,7 @@ class Space:
         attrs = [attr.name for attr in op.attrs]
         bounds = [bound for pair in op.test.values.values() for bound in pair]
         self._rule = Rule(op.inputs, op.outputs, attrs, signature.requires + op.test.where, bounds)
+        self._rule_for_examples = Rule(op.inputs, op.outputs, attrs, signature.requires, bounds)
         self._bound = Scope({port.name: port.type for port in op.inputs}, attrs).bound
         self.variables = {name: Variable("shape" if star else "size") for name, star in self._bound.items()}
         self.variables |= {attr.name: Variable("attr", attr) for attr in op.attrs}
@@ -97,7 +98,7 @@ class Space:
         shapes, contents = self.shapes(choices), self.contents(choices)
         attrs = {attr.name: choices[attr.name] for attr in self.op.attrs}
         try:
-            outputs, bounds = self.apply(shapes, attrs, choices.get("outputs!"), contents)
+            outputs, bounds = self._split(self._rule(shapes, attrs, choices.get("outputs!"), contents))
         except Broken as broken:
             raise Unfit(broken.step, broken.names, broken) from None
         except Contradiction as error:
@@ -121,11 +122,11 @@ class Space:
             raise Unfit(_LAST_STEP, self.causes, f"a tensor has more than {max_elements} elements")
         return self._wanted(choices, len(made))
 
-    def apply(
-        self, shapes: Any, attrs: Mapping[str, Any], count: int | None, contents: Mapping[str, Any]
-    ) -> tuple[tuple[Any, ...], Bounds]:
-        """The outputs' shapes, and the ranges that the definition gives."""
-        results = self._rule(shapes, attrs, count, contents)
+    def bounds(self, shapes: Any, attrs: Mapping[str, Any], count: int | None, contents: Mapping[str, Any]) -> Bounds:
+        """The ranges that the definition gives, for any call that its rule allows."""
+        return self._split(self._rule_for_examples(shapes, attrs, count, contents))[1]
+
+    def _split(self, results: tuple[Any, ...]) -> tuple[tuple[Any, ...], Bounds]:
         outputs, limits = results[: len(self.op.outputs)], results[len(self.op.outputs) :]
         if not all(isinstance(limit, int | float) and math.isfinite(limit) for limit in limits):
             raise Contradiction("a bound in `test` is not a finite number")

@@ -1,38 +1,8 @@
 """Timing and tables for all benchmarks. Figures are only ever compared within one run."""
 
-import gc
-import time
+from opreg.testing.timing import best_times
 
-
-def best_times(contenders, *, rounds=15, seconds=0.02, pause=0):
-    """The least seconds per call of each function in a dict.
-
-    Rounds take turns, so that a noisy moment hits all alike. A `pause` lets the last one's threads stop spinning.
-    """
-    repeats = {}
-    for name, function in contenders.items():
-        function()
-        repeats[name] = 1
-        while (taken := _time(function, repeats[name])) < seconds / 4:
-            repeats[name] *= 4
-        repeats[name] = max(1, round(repeats[name] * seconds / taken))
-    best = dict.fromkeys(contenders, float("inf"))
-    for _ in range(rounds):
-        for name, function in contenders.items():
-            time.sleep(pause)
-            best[name] = min(best[name], _time(function, repeats[name]) / repeats[name])
-    return best
-
-
-def _time(function, repeats):
-    gc.disable()
-    try:
-        start = time.perf_counter()
-        for _ in range(repeats):
-            function()
-        return time.perf_counter() - start
-    finally:
-        gc.enable()
+__all__ = ["best_times", "comparison", "print_comparisons", "print_table"]
 
 
 def print_table(header, rows):

@@ -59,6 +59,17 @@ class BuildCache:
         with self._locked(key):
             return load(self._find(key) or self._build(key, label, build))
 
+    def write(self, file: Path, data: bytes) -> None:
+        """For a file below `root` that is no build. It appears whole, by one rename."""
+        with self._writing(file.parent):
+            handle, draft = tempfile.mkstemp(prefix=file.name, dir=file.parent)
+            try:
+                with open(handle, "wb") as stream:
+                    stream.write(data)
+                os.replace(draft, file)
+            finally:
+                Path(draft).unlink(missing_ok=True)
+
     def entries(self) -> list[CacheEntry]:
         """The finished builds, most recently used first."""
         found = []
@@ -131,11 +142,18 @@ class BuildCache:
     def _locked(self, key: str, *, wait: bool = True) -> Iterator[None]:
         import filelock
 
+        with (
+            self._writing(self.root / "builds", self.root / "locks"),
+            filelock.FileLock(self.root / "locks" / key, blocking=wait),
+        ):
+            yield
+
+    @contextmanager
+    def _writing(self, *folders: Path) -> Iterator[None]:
         try:
-            for folder in (self.root, self.root / "builds", self.root / "locks"):
+            for folder in (self.root, *folders):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with filelock.FileLock(self.root / "locks" / key, blocking=wait):
-                yield
+            yield
         except TimeoutError:
             raise
         except OSError as error:

@@ -172,6 +172,12 @@ class Op:
 
         return write([self.definition], format, self._registration.plugins, None)
 
+    def _with_only(self, impl: Impl) -> Op:
+        own = self._registration
+        registration = Registration(own.definition, own.plugins, own.clock, own.lookup)
+        registration.pipeline = self._pipeline().of([impl])
+        return registration.view(self._narrowing)
+
     def _ask_bridge(self, bridge: Plugin, stage: str) -> Any:
         answer = bridge.call(stage, self.definition.label, op=self)
         if answer is None:

@@ -127,7 +127,7 @@ class Plan:
                 self._fill(*inputs, *out)
                 return as_result(out)
         result = self._run_checked(inputs)
-        pairs = list(zip(out, [result] if len(out) == 1 else result or (), strict=True))
+        pairs = list(zip(out, as_outputs(result), strict=True))
         for array, value in pairs:
             # Sizes that only the kernel knows, and the width of a text array, could not be checked before.
             if array.shape != value.shape or not np.can_cast(value.dtype, array.dtype):
@@ -139,6 +139,11 @@ class Plan:
 
 def as_result(arrays: Sequence[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays) or None
+
+
+def as_outputs(result: Any) -> tuple[Any, ...]:
+    """A call's result as a tuple, whatever the number of outputs. `as_result` is the way back."""
+    return result if isinstance(result, tuple) else () if result is None else (result,)
 
 
 def _shares_memory(array: Array, others: Sequence[Any]) -> bool:

@@ -12,6 +12,7 @@ _COMMANDS = {
     "publish": ("convert", "diff", "docs", "schema"),
     "calls": ("infer", "select", "build", "run"),
     "testing": ("test",),
+    "bench": ("bench",),
     "new": ("new",),
     "cache": ("cache",),
 }

@@ -31,7 +31,7 @@ _OUT = click.option(
 )
 
 
-def _op_command(function: Callable[..., Report]) -> click.Command:
+def op_command(function: Callable[..., Report]) -> click.Command:
     """The function gets the narrowed op, its inputs and its attributes."""
 
     @functools.wraps(function)
@@ -114,6 +114,7 @@ def _choice_data(choice: Choice) -> dict[str, Any]:
         "backend": choice.backend,
         "target": choice.target,
         **({"mode": "host emulation"} if choice.emulated else {}),
+        **({"recorded_winner": choice.won} if choice.won else {}),
         "inputs": [_spec_data(port.name, spec) for port, spec in zip(request.input_ports, choice.inputs, strict=True)],
         "outputs": [
             _spec_data(port.name, spec) for port, spec in zip(request.output_ports, choice.outputs, strict=False)
@@ -123,7 +124,7 @@ def _choice_data(choice: Choice) -> dict[str, Any]:
     }
 
 
-@_op_command
+@op_command
 def infer(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Report:
     """Work out the outputs' dtypes and shapes."""
     specs = op.infer(*inputs, **attrs)
@@ -133,14 +134,14 @@ def infer(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Report:
     )
 
 
-@_op_command
+@op_command
 def select(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Report:
     """Say which implementation would run, and why not the others."""
     choice = op.select(*inputs, **attrs)
     return Report(_choice_data(choice), str(choice))
 
 
-@_op_command
+@op_command
 @_OUT
 @click.option(
     "--emit", is_flag=True, help="Print the artifacts that are text, such as a generated kernel's graph and C."
@@ -164,7 +165,7 @@ def build(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, em
     return Report(data, "\n".join(lines))
 
 
-@_op_command
+@op_command
 @_OUT
 @click.option(
     "--seed",
@@ -175,12 +176,12 @@ def build(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, em
 )
 def run(op: Op, inputs: list[Any], attrs: dict[str, Any], out: Path | None, seed: int) -> Report:
     """Run an op on .npy files, or on random data for a spec."""
+    from opreg.calls.plan import as_outputs
     from opreg.calls.samples import with_random_data
     from opreg.cli.tensors import preview, write_npy
 
     choice = op.select(*inputs, **attrs)
-    result = op(*with_random_data(inputs, seed), **attrs)
-    arrays = result if isinstance(result, tuple) else () if result is None else (result,)
+    arrays = as_outputs(op(*with_random_data(inputs, seed), **attrs))
     outputs, lines = [], [f"{op.definition.label} ran on {choice.place}"]
     lines += [
         f"  not on {rejection}" for rejection in choice.rejected if rejection.code not in ("outranked", "excluded")

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 
 from opreg.cache import BuildCache
 from opreg.catalog.catalog import Stored
+from opreg.errors import CacheError
 from opreg.index import index_pb2
 from opreg.index.documents import encode
 from opreg.index.freshness import code_digest, code_files, source_state
@@ -33,7 +34,7 @@ def read_through_index(path: str, reading: Reading, plugins: Plugins) -> list[De
     definitions = [parsed.definition for parsed in own.read(path)]
     readers = plugins.of_kind("formats").values()
     if state and may_store and own.is_repeatable and not any(plugin.error for plugin in readers):
-        with suppress(OSError, ValueError):  # the second: a name that is not Unicode
+        with suppress(CacheError, OSError, ValueError):  # the last: a name that is not Unicode
             if index := to_message(own):
                 index.sources = state.digest
                 index.code_files.extend(code_files({"opreg", *(re.split("[.:]", one.source)[0] for one in readers)}))
@@ -73,16 +74,5 @@ def _load(file: Path) -> index_pb2.Index | None:
 
 
 def _save(file: Path, index: index_pb2.Index) -> None:
-    """It appears whole, by one rename."""
-    import tempfile
-
-    for folder in (file.parent.parent, file.parent):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     data = index.SerializeToString()
-    handle, draft = tempfile.mkstemp(prefix=file.name, dir=file.parent)
-    try:
-        with open(handle, "wb") as stream:
-            stream.write(index_pb2.File(version=VERSION, checksum=zlib.crc32(data), index=data).SerializeToString())
-        os.replace(draft, file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    BuildCache().write(file, index_pb2.File(version=VERSION, checksum=zlib.crc32(data), index=data).SerializeToString())

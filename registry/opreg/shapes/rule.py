@@ -44,11 +44,7 @@ def evaluator(expression: Expression) -> Callable[[Mapping[str, Any], Mapping[st
         known |= {content(name): values[name] for name in expression.values}
         return eval(code, _NAMESPACE | known | {"budget": logic.Budget()})
 
-    return evaluate if (name := _bare_name(expression)) is None else lambda names, _: names[name]
-
-
-def _bare_name(expression: Expression) -> str | None:
-    return expression.text if expression.text in expression.names else None
+    return (lambda names, _: names[expression.text]) if expression.text in expression.names else evaluate
 
 
 class Rule:

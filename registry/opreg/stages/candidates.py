@@ -1,5 +1,6 @@
 """An implementation together with the plugin that serves it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import groupby
@@ -91,13 +92,15 @@ class Candidate:
         return self.plugin.call(stage, self.op.label, request=request)
 
 
-def by_preference(candidates: list[Candidate], target: str) -> Iterator[Candidate]:
-    """Explicit priority, then the backend's rank, then the order written.
+def by_preference(candidates: list[Candidate], target: str, winner: Impl | None = None) -> Iterator[Candidate]:
+    """Explicit priority, then a recorded winner, then the backend's rank, then the order written.
 
     A rank takes an import, so it is asked for only once the higher priorities are used up.
     """
 
-    def rank(candidate: Candidate) -> int:
+    def rank(candidate: Candidate) -> float:
+        if candidate.impl is winner:
+            return math.inf
         backend = candidate.backend if candidate.impl.target in (None, target) else None
         return backend.rank if backend else 0
 

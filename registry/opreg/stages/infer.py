@@ -11,7 +11,7 @@ from opreg.model.spec import TensorSpec, as_shape, trusted_spec
 from opreg.plugins.functions import load_function
 from opreg.shapes.dims import ANY_SHAPE, Shape, show
 from opreg.shapes.logic import Contradiction, Learned, agree_shapes
-from opreg.stages.arguments import Arguments, Narrowing
+from opreg.stages.arguments import Arguments, Narrowing, by_port
 from opreg.stages.candidates import Candidate
 from opreg.stages.dtypes import allowed_dtypes, output_dtypes
 
@@ -114,7 +114,7 @@ class Inference:
         for name in self._dtype_attrs:
             key.append(attrs[name])
         if self._has_variadic:
-            shapes = self._per_port(shapes, ports)
+            shapes = by_port(self._op.inputs, ports, shapes)
             key += [port.name for port in ports]
         dtypes = self._dtypes.get(tuple(key))
         if dtypes is None:
@@ -126,12 +126,6 @@ class Inference:
             return self._op.signature.rule(shapes, attrs, count, values), dtypes
         except Contradiction as error:
             raise InferError(f"{self._op.label}: {error}. Inputs: {arguments}") from None
-
-    def _per_port(self, shapes: list[Any], ports: tuple[Port, ...]) -> list[Any]:
-        groups: dict[str, list[Any]] = {port.name: [] for port in self._op.inputs}
-        for port, shape in zip(ports, shapes, strict=True):
-            groups[port.name].append(shape)
-        return [tuple(groups[port.name]) if port.variadic else groups[port.name][0] for port in self._op.inputs]
 
     def _check_count(self, wanted: int | None, outputs: list[Output]) -> None:
         least = sum(not (output.port.optional or output.port.variadic) for output in outputs)

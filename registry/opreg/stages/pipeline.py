@@ -16,6 +16,7 @@ from opreg.stages.candidates import Candidate, by_preference
 from opreg.stages.infer import Inference, Output
 from opreg.stages.memory import check_fits_in_memory
 from opreg.stages.select import Choice, Selection
+from opreg.stages.winners import Winners
 from opreg.timings import Clock
 
 
@@ -40,6 +41,7 @@ class Pipeline:
         self.op, self.clock = op, clock
         self.binder = Binder(op)
         self.inference = Inference(op)
+        self.winners = Winners(op)
         self.is_inlined = False  # into another op's kernel, which a change to this one outdates
         self._plugins = plugins
 
@@ -69,12 +71,12 @@ class Pipeline:
     def select(self, arguments: Arguments, narrowing: Narrowing) -> Choice:
         outputs = self._outputs_or_nearest_row(arguments, narrowing)
         with self.clock.stage("select"):
-            return Selection(self.op, self.candidates, arguments, outputs, narrowing).explain()
+            return self._selection(arguments, outputs, narrowing).explain()
 
     def build(self, arguments: Arguments, narrowing: Narrowing, *, to_run: bool = True) -> Built:
         outputs = self._ask_chosen_record(arguments, narrowing, self._outputs_or_nearest_row(arguments, narrowing))
         with self.clock.stage("select"):
-            candidate, choice = Selection(self.op, self.candidates, arguments, outputs, narrowing).decide()
+            candidate, choice = self._selection(arguments, outputs, narrowing).decide()
         specs = self.inference.settled(outputs)
         if to_run:
             self.check_memory(choice)
@@ -83,7 +85,7 @@ class Pipeline:
     def build_rows(self, arguments: Arguments, narrowing: Narrowing) -> list[Built]:
         """A kernel for each row that would do, not only for the best."""
         outputs = self._ask_chosen_record(arguments, narrowing, self._outputs_or_nearest_row(arguments, narrowing))
-        selection = Selection(self.op, self.candidates, arguments, outputs, narrowing)
+        selection = self._selection(arguments, outputs, narrowing)
         if not (choices := list(selection.choices())):
             raise selection.failure()
         specs = self.inference.settled(outputs)[: narrowing.outputs]
@@ -106,6 +108,10 @@ class Pipeline:
         allocated = [spec for spec, port in made if not port.inplace] + [step.target for step in choice.conversions]
         check_fits_in_memory(self.op.label, allocated)
 
+    def _selection(self, arguments: Arguments, outputs: Sequence[Output], narrowing: Narrowing) -> Selection:
+        fastest = self.winners.find(arguments, narrowing.target) if len(self.candidates) > 1 else None
+        return Selection(self.op, self.candidates, arguments, outputs, narrowing, fastest)
+
     def _outputs(self, arguments: Arguments, narrowing: Narrowing) -> list[Output]:
         with self.clock.stage("infer"):
             return self.inference.outputs(arguments, narrowing, self._advisers(narrowing))
@@ -122,7 +128,7 @@ class Pipeline:
         if all(output.is_settled for output in outputs) or not any(impl.signature for impl in self.op.impls):
             return outputs
         try:
-            chosen, _ = Selection(self.op, self.candidates, arguments, outputs, narrowing).decide()
+            chosen, _ = self._selection(arguments, outputs, narrowing).decide()
         except SelectionError:
             return outputs
         return self.inference.outputs(arguments, narrowing, [*self._advisers(narrowing), chosen])
@@ -132,4 +138,4 @@ class Pipeline:
             return self._outputs(arguments, narrowing)
         except DtypeError as error:
             unknown = [Output(port, None, None) for port in self.op.outputs]
-            raise Selection(self.op, self.candidates, arguments, unknown, narrowing).failure(error) from None
+            raise self._selection(arguments, unknown, narrowing).failure(error) from None

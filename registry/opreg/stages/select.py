@@ -25,6 +25,7 @@ from opreg.stages.arguments import Arguments, Narrowing
 from opreg.stages.candidates import Candidate, by_preference
 from opreg.stages.fit import Conversion, Fit, fit_row, own_outputs, settled
 from opreg.stages.infer import Output
+from opreg.stages.winners import shape_class
 
 
 @frozen
@@ -55,6 +56,7 @@ class Choice:
     rejected: tuple[Rejection, ...]
     request: Request = field(repr=False, eq=False)
     emulated: bool = False
+    won: str | None = None  # the shape class, if it was chosen as that class's recorded benchmark winner
 
     @property
     def backend(self) -> str:
@@ -68,6 +70,7 @@ class Choice:
     def __str__(self) -> str:
         request = self.request
         lines = [f"{request.op.label} runs on {self.place} ({self.impl.location})"]
+        lines += [f"  chosen   as the recorded benchmark winner for {self.won}"] * bool(self.won)
         lines += [
             f"  input    {p.name}: {spec}" for p, spec in zip(request.input_ports, self.inputs, strict=True) if spec
         ]
@@ -181,7 +184,9 @@ class Selection:
         arguments: Arguments,
         outputs: Sequence[Output],
         narrowing: Narrowing,
+        fastest: Impl | None,
     ) -> None:
+        self._fastest = fastest
         self._op, self._arguments, self._narrowing = op, arguments, narrowing
         self._trials = {candidate: _Trial(candidate, arguments, outputs, narrowing.target) for candidate in candidates}
         self._allowed = [candidate for candidate in candidates if narrowing.backend in (None, candidate.impl.backend)]
@@ -196,7 +201,7 @@ class Selection:
         """Every row that would do, the best first."""
         narrowing = self._narrowing
         for cast in list(Cast)[: narrowing.casts + 1]:
-            for candidate in by_preference(self._allowed, narrowing.target):
+            for candidate in by_preference(self._allowed, narrowing.target, self._fastest):
                 for fit, request in self._trials[candidate].accepted(cast):
                     outputs = fit.outputs[: narrowing.outputs]
                     emulated = bool(candidate.backend and candidate.backend.emulated)
@@ -216,9 +221,9 @@ class Selection:
 
     def explain(self) -> Choice:
         winner, choice = self.decide()
-        return evolve(
-            choice, rejected=tuple(self._rejection(other, winner) for other in self._trials if other is not winner)
-        )
+        rejected = tuple(self._rejection(other, winner) for other in self._trials if other is not winner)
+        won = shape_class(self._arguments, choice.target) if winner.impl is self._fastest else None
+        return evolve(choice, rejected=rejected, won=won)
 
     def failure(self, cause: DtypeError | None = None) -> SelectionError:
         label, backend = self._op.label, self._narrowing.backend
@@ -246,16 +251,20 @@ class Selection:
             return Rejection(impl, trial.refusal.code, trial.refusal.reason)
         if winner is None:
             return Rejection(impl, "dtype", "the op itself does not take these dtypes")
-        return Rejection(impl, "outranked", _outranked(candidate, accepted[0], winner, self._trials[winner]))
+        return Rejection(
+            impl, "outranked", _outranked(candidate, accepted[0], winner, self._trials[winner], self._fastest)
+        )
 
 
-def _outranked(loser: Candidate, fit: Fit, winner: Candidate, winning: _Trial) -> str:
+def _outranked(loser: Candidate, fit: Fit, winner: Candidate, winning: _Trial, fastest: Impl | None) -> str:
     assert loser.backend and winner.backend
     name = winner.impl.backend
     if fit.cast > Cast.NONE and any(map(winning.attempt, list(Cast)[: fit.cast])):
         return f"it would cast {fit.casts_text}, and {name} fits more closely"
     if loser.impl.priority != winner.impl.priority:
         return f"its priority is {loser.impl.priority}, and that of {name} is {winner.impl.priority}"
+    if winner.impl is fastest:
+        return f"it fits too, but {name} is the recorded benchmark winner"
     if loser.backend.rank != winner.backend.rank:
         return f"it fits too, but {name} has the higher rank ({winner.backend.rank} against {loser.backend.rank})"
     return f"it fits too, but the one at {winner.impl.location} comes first"

@@ -1,6 +1,6 @@
-"""Tests ops from their definitions alone.
+"""Tests ops from their definitions alone, and times them.
 
-Three kinds of process share the work. This one hands each op to a driver. A driver draws and shrinks cases, and has a
+Three kinds of process share a test. This one hands each op to a driver. A driver draws and shrinks cases, and has a
 worker run them, so a crash or a hang costs only that worker.
 """
 
@@ -15,12 +15,24 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from opreg.cache import BuildCache
 from opreg.errors import ArgumentError, OpregError
 from opreg.op import Op
+from opreg.testing.benching import Benchmark, Timing, bench, forget_winners
 from opreg.testing.case import Case
 from opreg.testing.report import GRADIENT, Finding, Outcome, Report, Settings
 from opreg.testing.suite import Suite
 from opreg.testing.worker import Died, Worker
 
-__all__ = ["Case", "Finding", "Outcome", "Report", "check", "pytest_cases"]
+__all__ = [
+    "Benchmark",
+    "Case",
+    "Finding",
+    "Outcome",
+    "Report",
+    "Timing",
+    "bench",
+    "check",
+    "forget_winners",
+    "pytest_cases",
+]
 
 
 def check(
@@ -57,7 +69,7 @@ def pytest_cases(ops: Op | Iterable[Op], **settings: Any) -> Any:
 
 
 def _suite(op: Op, given: dict[str, Any]) -> Suite:
-    narrowed = {
+    narrowed: dict[str, Any] = {
         "backend": op._narrowing.backend,
         "target": None if op._narrowing.target == "cpu" else op._narrowing.target,
     }

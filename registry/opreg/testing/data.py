@@ -12,7 +12,7 @@ from opreg.model.arrays import Array
 from opreg.model.dtypes import DTYPES
 from opreg.model.spec import TensorSpec
 from opreg.shapes.logic import Contradiction
-from opreg.stages.arguments import Arguments, Binder
+from opreg.stages.arguments import Arguments, Binder, by_port
 from opreg.stages.memory import check_fits_in_memory
 from opreg.testing.case import Case
 from opreg.testing.space import Bounds, Space
@@ -39,7 +39,7 @@ def make_call(space: Space, case: Case, default_range: tuple[float, float] | Non
         if isinstance(value, TensorSpec):
             limits = bounds.get(port.name, default_range if DTYPES[value.dtype].kind == "f" else None)
             value = _filled(generator, value, case.data, limits)
-            if case.strides == "repeated" and value.ndim and port.name not in op.signature.value_inputs:
+            if case.strides == "repeated" and np.ndim(value) and port.name not in op.signature.value_inputs:
                 value[...] = value[:1].copy()
         arrays.append(value)
     arrays = as_arrays(op, arrays, ports, arguments.attrs)
@@ -47,10 +47,8 @@ def make_call(space: Space, case: Case, default_range: tuple[float, float] | Non
 
 
 def _bounds(space: Space, arguments: Arguments, case: Case) -> Bounds:
-    given = list(zip(arguments.ports, arguments.inputs, strict=True))
-    groups = [[spec and spec.shape for own, spec in given if own == port] for port in space.op.inputs]
-    shapes = [tuple(group) if port.variadic else group[0] for port, group in zip(space.op.inputs, groups, strict=True)]
-    contents = {port.name: spec.value for port, spec in given if spec}
+    shapes = by_port(space.op.inputs, arguments.ports, [spec and spec.shape for spec in arguments.inputs])
+    contents = {port.name: spec.value for port, spec in zip(arguments.ports, arguments.inputs, strict=True) if spec}
     try:
         return space.bounds(shapes, arguments.attrs, case.outputs, contents)
     except Contradiction as error:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 
-from opreg.calls.plan import Plan
+from opreg.calls.plan import Plan, as_outputs
 from opreg.errors import InferError, KernelError, OpregError, SelectionError, UnsettledError, blame
 from opreg.model.arrays import Array, numpy_dtype
 from opreg.model.definition import Impl
@@ -16,10 +16,10 @@ from opreg.shapes.syntax import expressions_of
 from opreg.stages.arguments import Narrowing
 from opreg.stages.pipeline import Built, Pipeline
 from opreg.testing.case import Case
-from opreg.testing.compare import difference, first, tolerance, tolerance_of
+from opreg.testing.compare import difference, first, tolerance_of
 from opreg.testing.data import Call, make_call
 from opreg.testing.guards import POISONS, Arena, poisoned
-from opreg.testing.reference import Reference, as_list
+from opreg.testing.reference import Reference
 from opreg.testing.space import Space
 from opreg.testing.verdict import Stop, Verdict
 
@@ -46,7 +46,7 @@ class Examiner:
         results = [self._run(built, call, case) for built in rows]
         if self._space.op.test.tolerance < math.inf:
             for built, result in zip(rows, results, strict=True):
-                self._compare(built, result, results[0] if expected is None else expected, call, case, expected is None)
+                self._compare(built, result, results[0], expected, call)
         return Verdict("passed", compared=expected is not None)
 
     def _build(self, call: Call, case: Case) -> list[Built]:
@@ -98,7 +98,7 @@ class Examiner:
         problems: list[Stop] = []
         watched = evolve(built.kernel, run=partial(_watch, built, arena, written, problems), fill=None, exact=False)
         try:
-            results = [y.copy() for y in as_list(Plan(built._replace(kernel=watched), {}).call(inputs, None))]
+            results = [y.copy() for y in as_outputs(Plan(built._replace(kernel=watched), {}).call(inputs, None))]
         except OpregError as error:
             problems.append(Stop("rule", f"{error}{_row(built)}"))
         if overrun := arena.overrun():
@@ -111,20 +111,17 @@ class Examiner:
         return results
 
     def _compare(
-        self, built: Built, results: list[Array], expected: list[Array], call: Call, case: Case, among_rows: bool
+        self, built: Built, results: list[Array], first_row: list[Array], expected: list[Array] | None, call: Call
     ) -> None:
-        reference, factor = None if among_rows else self._reference, self._space.op.test.tolerance
-        precise = cache(lambda: reference.precise(call, case.outputs) if reference else [])
-        nudged = cache(lambda: reference.nudged(call, case.outputs, tolerance(call.arrays)) if reference else [])
-        for at, (port, got, wanted) in enumerate(zip(built.request.output_ports, results, expected, strict=False)):
-            rtol = factor * tolerance_of(got, call.arrays)
-            if found := difference(got, wanted, rtol, partial(_column, precise, at), partial(_column, nudged, at)):
-                against = "its first row" if among_rows else "the reference"
-                raise Stop("layout" if among_rows else "values", f"against {against}, {port.name}{_row(built)} {found}")
-
-
-def _column(runs: Callable[[], list[list[Array]]], at: int) -> list[Array]:
-    return [run[at] for run in runs() if at < len(run)]
+        for at, (port, got) in enumerate(zip(built.request.output_ports, results, strict=False)):
+            name = port.name + _row(built)
+            if self._reference and expected is not None:
+                if found := self._reference.difference(got, expected[at], call, len(results), at):
+                    raise Stop("values", f"against the reference, {name} {found}")
+            elif found := difference(
+                got, first_row[at], self._space.op.test.tolerance * tolerance_of(got, call.arrays)
+            ):
+                raise Stop("layout", f"against its first row, {name} {found}")
 
 
 def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[Stop], *stored: Any) -> Any:
@@ -150,7 +147,7 @@ def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[St
         if _content(array) != before[at]:
             problems.append(Stop("mutation", f"it changed its input {port.name}, which no output declares `inplace`"))
         # Any other kernel's result is copied where it shares memory.
-        if kernel.exact and any(np.may_share_memory(y, array) for y in as_list(result)):
+        if kernel.exact and any(np.may_share_memory(y, array) for y in as_outputs(result)):
             problems.append(Stop("alias", f"its result shares memory with its input {port.name}"))
     return result
 

@@ -41,7 +41,7 @@ def check_gradient(op: Op, space: Space, forward: Reference, case: Case, announc
     ]
     announce("build")
     try:
-        backward = op.using(outputs=case.outputs).backward(wrt)
+        backward: Any = op.using(outputs=case.outputs).backward(wrt)
         gradients = backward(
             [x if x is None else x.copy() for x in call.arrays], outputs, weights, call.arguments.attrs
         )

@@ -1,20 +1,20 @@
 """The implementation whose values the others are held to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 
-from opreg.calls.plan import Plan
+from opreg.calls.plan import Plan, as_outputs
 from opreg.errors import OpregError
 from opreg.model.arrays import Array
 from opreg.model.definition import Impl, OpDef
 from opreg.model.dtypes import Cast
 from opreg.stages.arguments import Narrowing
 from opreg.stages.pipeline import Pipeline
-from opreg.testing.compare import is_inexact, widened
+from opreg.testing.compare import difference, is_inexact, tolerance, tolerance_of, widened
 from opreg.testing.data import Call
 
 _NUDGES = 4
@@ -24,10 +24,6 @@ def references(op: OpDef, pipeline: Pipeline) -> tuple[Impl, ...]:
     """Those that are marked; or else those of a backend that says it is one, as pyfunc does."""
     marked = tuple(impl for impl in op.impls if impl.reference)
     return marked or tuple(c.impl for c in pipeline.candidates if c.backend and c.backend.is_reference)
-
-
-def as_list(result: Any) -> list[Array]:
-    return list(result) if isinstance(result, tuple) else [] if result is None else [result]
 
 
 class Reference:
@@ -42,9 +38,18 @@ class Reference:
         arguments = call.arguments
         arguments = arguments._replace(inputs=self._pipeline.binder.specs(arrays, arguments.ports, arguments.attrs))
         built = self._pipeline.build(arguments, Narrowing(None, self._target, Cast.WIDEN, outputs))
-        return as_list(Plan(built, {}).call([None if x is None else x.copy() for x in arrays], None))
+        return list(as_outputs(Plan(built, {}).call([None if x is None else x.copy() for x in arrays], None)))
 
-    def precise(self, call: Call, outputs: int | None) -> list[list[Array]]:
+    def difference(self, got: Array, expected: Array, call: Call, outputs: int | None, at: int) -> str | None:
+        """Of output number `at`."""
+
+        def column(runs: Callable[..., list[list[Array]]]) -> Callable[[], list[Array]]:
+            return lambda: [run[at] for run in runs(call, outputs) if at < len(run)]
+
+        rtol = self._pipeline.op.test.tolerance * tolerance_of(got, call.arrays)
+        return difference(got, expected, rtol, column(self._precise), column(self._nudged))
+
+    def _precise(self, call: Call, outputs: int | None) -> list[list[Array]]:
         """The result in the widest dtype that the op has for it, if that is another."""
         for least in (np.float64, np.float32):
             with suppress(OpregError):
@@ -55,8 +60,8 @@ class Reference:
                 return [self(call, outputs, wide)]
         return []
 
-    def nudged(self, call: Call, outputs: int | None, by: float) -> list[list[Array]]:
-        generator, results = np.random.default_rng(0), []
+    def _nudged(self, call: Call, outputs: int | None) -> list[list[Array]]:
+        generator, results, by = np.random.default_rng(0), [], tolerance(call.arrays)
         for _ in range(_NUDGES):
             arrays = [
                 np.asarray(widened(x) * (1 + by * generator.choice([-1, 1], x.shape))).astype(x.dtype)

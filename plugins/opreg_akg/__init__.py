@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from opreg_akg.hybrid.kernel import kernel
     from opreg_akg.threads import set_num_threads
+    from opreg_akg.tracing.erf import erf
 
-__all__ = ["kernel", "set_num_threads"]
+__all__ = ["erf", "kernel", "set_num_threads"]
 
-_HOMES = {"kernel": "opreg_akg.hybrid.kernel", "set_num_threads": "opreg_akg.threads"}
+_HOMES = {"erf": "opreg_akg.tracing.erf", "kernel": "opreg_akg.hybrid.kernel", "set_num_threads": "opreg_akg.threads"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,11 +10,12 @@ import numpy as np
 
 from opreg_akg.composite.model import Operation
 from opreg_akg.hybrid.expressions import Source
-from opreg_akg.hybrid.intrinsics import INTRINSICS, MATHS, erf
+from opreg_akg.hybrid.intrinsics import INTRINSICS, MATHS
 from opreg_akg.hybrid.parser import compile_kernel
 from opreg_akg.ir.scalar import computed
 from opreg_akg.refusal import Refused
 from opreg_akg.tracing.complex import Complex
+from opreg_akg.tracing.erf import erf
 from opreg_akg.tracing.indexing import counter
 from opreg_akg.tracing.tensor import Tensor, tensor
 

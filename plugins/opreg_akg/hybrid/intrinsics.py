@@ -1,7 +1,6 @@
 """The names that a hybrid kernel may use without importing them, as they work in plain Python."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -9,9 +8,8 @@ from typing import Any
 import numpy as np
 
 import opreg
+from opreg_akg.tracing.erf import erf
 from opreg_akg.tracing.operands import DTYPES, Traced
-from opreg_akg.tracing.tensor import Tensor
-from opreg_akg.tracing.ufuncs import apply
 
 
 def output_tensor(shape: Sequence[int], dtype: Any = "float32") -> Any:
@@ -28,14 +26,6 @@ def grid(shape: Sequence[int]) -> Iterator[tuple[int, ...]]:
 
 def hint(*_: Any) -> AbstractContextManager[None]:
     return nullcontext()
-
-
-def erf(x: Any) -> Any:
-    """NumPy has none. It has the dtypes of tanh."""
-    like = np.tanh(x)
-    if isinstance(like, Traced):
-        return Tensor(apply("erf", *like.node.args))
-    return like.dtype.type(math.erf(x))
 
 
 def _cast(dtype: str) -> Any:

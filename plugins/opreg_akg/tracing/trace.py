@@ -63,6 +63,7 @@ def _trace(function: Callable[..., Any], request: opreg.Request, specs: Sequence
         Complex(own[..., 0], own[..., 1]) if spec and spec.dtype in PART_DTYPES else own  # type: ignore[index]
         for spec, own in zip(specs, memory, strict=True)
     ]
+    given = _with_known_values(request, given)
     try:
         results = _results(request, function(*given), given)
     except (TypeError, AttributeError, OverflowError) as error:  # most often, code that takes only a real array
@@ -79,6 +80,19 @@ def _trace(function: Callable[..., Any], request: opreg.Request, specs: Sequence
     return Trace(
         Graph(nodes, outputs, overwrites, ordered(outputs)), list(map(opreg.TensorSpec.of, results)), tuple(updates)
     )
+
+
+def _with_known_values(request: opreg.Request, inputs: Sequence[Any]) -> list[Any]:
+    """An input that the rule reads is a real array, since there is a kernel for each of its values."""
+    written = request.overwritten.values()
+    return [
+        own if spec is None or spec.value is None or at in written else _constant(spec)
+        for at, (spec, own) in enumerate(zip(request.inputs, inputs, strict=True))
+    ]
+
+
+def _constant(spec: opreg.TensorSpec) -> Any:
+    return np.array(spec.value, opreg.numpy_dtype(spec.dtype)).reshape(spec.shape or ())
 
 
 def _input(position: int, spec: opreg.TensorSpec) -> Node:
@@ -134,7 +148,7 @@ def inline(
         for value, spec in zip(inputs, request.inputs, strict=True)
     ]
     before = [Tensor(value.node) if isinstance(value, Tensor) else value for value in given]
-    results = _results(request, function_of(request)(*given), given)
+    results = _results(request, function_of(request)(*_with_known_values(request, given)), given)
     check_outputs(request, list(map(opreg.TensorSpec.of, results)))
     results = [result if isinstance(result, Complex) else Tensor(result.node) for result in results]
     if request.op.grad:

@@ -11,6 +11,7 @@ from attrs import define, field
 from opreg.errors import DefinitionError, Location, Mistake
 from opreg.reading.nodes import Mistakes, Node
 from opreg.reading.ops import Definition, Extension, read_document
+from opreg.reading.sharing import written_out
 from opreg.reading.source import Document, Source, unreadable
 
 ForeignReader = Callable[[Source], list[Document] | None]
@@ -83,8 +84,9 @@ class Reading:
                 self.passed_over.append(source.file)
                 return
         self.mistakes += mistakes
-        for number, node in enumerate(nodes):
+        for node in nodes:
             node.mistakes = self.mistakes
+        for number, node in enumerate(written_out(nodes)):
             if definition := read_document(node, source.folder, self.namespace, number):
                 self.parsed.append(Parsed(definition, self.keep(node, source.folder, number)))
 

@@ -28,6 +28,14 @@ def locate(file: str, mark: Mark) -> Location:
     return Location(file, start.line + 1, start.column + 1)
 
 
+def measure(value: Any) -> tuple[int, int]:
+    """How many values this is with its aliases written out, and how deep they nest."""
+    if not isinstance(value, dict | list):
+        return 1, 0
+    parts = [measure(part) for part in (value.values() if isinstance(value, dict) else value)]
+    return 1 + sum(nodes for nodes, _ in parts), 1 + max((height for _, height in parts), default=0)
+
+
 class Node:
     """One value. Each method gives it as the kind asked for, or notes a mistake and gives an empty result."""
 

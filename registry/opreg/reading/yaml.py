@@ -11,7 +11,7 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from opreg.errors import DefinitionError, Location, Mistake, brief
-from opreg.reading.nodes import MarkedDict, MarkedList, Mistakes, Node, locate
+from opreg.reading.nodes import MarkedDict, MarkedList, Mistakes, Node, locate, measure
 
 MAX_NESTING = 32
 MAX_ALIAS_NODES = 1_000_000  # that the aliases of one file stand for
@@ -94,7 +94,7 @@ class _Builder:
         if event.tag not in (None, _TEXT_TAG):
             self._note(event, f"YAML tags such as {brief(event.tag)} are not read")
         if event.anchor:
-            self.anchors[event.anchor] = (value, *_measure(value))
+            self.anchors[event.anchor] = (value, *measure(value))
         return value
 
     def _sequence(self, depth: int) -> MarkedList:
@@ -156,11 +156,3 @@ def _merge(own: MarkedDict, parents: list[MarkedDict]) -> MarkedDict:
         merged.update(mapping)
         merged.marks.update(mapping.marks)
     return merged
-
-
-def _measure(value: Any) -> tuple[int, int]:
-    """How many values this is with its aliases written out, and how deep they nest."""
-    if not isinstance(value, dict | list):
-        return 1, 0
-    parts = [_measure(part) for part in (value.values() if isinstance(value, dict) else value)]
-    return 1 + sum(nodes for nodes, _ in parts), 1 + max((height for _, height in parts), default=0)

@@ -2,16 +2,19 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from functools import reduce as fold
 from typing import Any
 
-from opreg.errors import plural
-from opreg.shapes.dims import ANY_SHAPE, UNKNOWN, Shape, Size, Undecided, is_known, show
+from opreg.errors import brief, plural
+from opreg.shapes.dims import ANY_SHAPE, MAX_SIZE, UNKNOWN, Shape, Size, Undecided, is_known, show
 from opreg.shapes.logic import MAX_ITEMS, Contradiction, agree, calculate, every, index, less, multiply, some, truth
 
 Axes = int | Sequence[int]
+
+_TERM = re.compile(r"[a-zA-Z]*(\.\.\.[a-zA-Z]*)?")
 
 
 def broadcast(*shapes: Shape | None) -> Shape:
@@ -51,6 +54,10 @@ def reduce(shape: Shape, axes: Axes | None = None, keepdims: bool = False) -> Sh
     """The shape after reducing over `axes`; None means all of them."""
     if axes is None and not keepdims:
         return ()
+    if isinstance(axes, Sequence) and not all(map(is_known, axes)):  # their number still gives the rank
+        if len(axes) > len(shape):
+            raise Contradiction(f"{len(axes)} axes are too many for {plural(len(shape), 'dimension')}")
+        return (UNKNOWN,) * (len(shape) - (0 if keepdims else len(axes)))
     gone = range(len(shape)) if axes is None else _positions(len(shape), axes)
     return tuple(1 if at in gone else size for at, size in enumerate(shape) if keepdims or at not in gone)
 
@@ -114,10 +121,79 @@ def unsqueeze(shape: Shape, axes: Axes) -> Shape:
     return tuple(1 if at in added else next(sizes) for at in range(rank))
 
 
-def replace(shape: Shape, axis: int, size: Size) -> Shape:
-    """The shape with `size` at `axis`."""
-    at = position(shape, axis)
-    return (*shape[:at], size, *shape[at + 1 :])
+def replace(shape: Shape, axis: Axes, size: Size) -> Shape:
+    """The shape with `size` at `axis`; or, given a list of each, with a size at each axis."""
+    if not isinstance(axis, int) and not all(map(is_known, axis)):
+        return (UNKNOWN,) * len(shape)
+    new = dict(zip(_positions(len(shape), axis), [size] if isinstance(axis, int) else size, strict=True))
+    return tuple(new.get(at, old) for at, old in enumerate(shape))
+
+
+def sliced(size: Size, start: int, stop: int, step: int = 1) -> Size:
+    """How many of `size` items a slice takes. A bound below 0 counts from the end, and one outside is moved in."""
+    if index(step) == 0:
+        raise Contradiction("a slice's step cannot be 0")
+
+    def place(bound: int, low: Size, high: Size) -> Size:
+        if abs(index(bound)) >= MAX_SIZE:  # past the end of a named size too
+            return high if bound > 0 else _min(low, high)
+        return _min(bound, high) if bound >= 0 else _min(_max(size + bound, low), high)
+
+    if step > 0:
+        return ceil_div(_max(place(stop, 0, size) - place(start, 0, size), 0), step)
+    return ceil_div(_max(place(start, 0, size - 1) - place(stop, -1, size - 1), 0), -step)
+
+
+def windows(
+    sizes: Shape,
+    kernel: Shape,
+    strides: Shape | None = None,
+    pads: Shape | None = None,
+    dilations: Shape | None = None,
+    auto_pad: str = "NOTSET",
+    ceil_mode: bool = False,
+) -> Shape:
+    """How many places a sliding window has along each axis. `pads` has all the starts, then all the ends."""
+    rank, counts = len(sizes), []
+    strides, dilations, pads = strides or (1,) * rank, dilations or (1,) * rank, pads or (0,) * 2 * rank
+    if not len(kernel) == len(strides) == len(dilations) == rank or len(pads) != 2 * rank:
+        raise Contradiction(f"each of {show(sizes)} needs a kernel size, a stride, a dilation and two pads")
+    for at, size in enumerate(sizes):
+        stride, before, after = strides[at], pads[at], pads[rank + at]
+        span = dilations[at] * (kernel[at] - 1) + 1
+        if auto_pad.startswith("SAME"):
+            counts.append(ceil_div(size, stride))
+        elif ceil_mode and auto_pad == "NOTSET":  # the last window may hang over the end, but not start there
+            counts.append(ceil_div(size + before + _min(after - span + stride, 0), stride))
+        else:
+            counts.append((size + before + after - span) // stride + 1)
+        if is_known(counts[-1]) and counts[-1] < 1:
+            raise Contradiction(f"a window of {span} does not fit in {size} with its padding")
+    return tuple(counts)
+
+
+def einsum(equation: str, shapes: Sequence[Shape]) -> Shape:
+    """The shape of an Einstein sum. Sizes under one letter are equal, and those under `...` broadcast."""
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    terms = left.split(",")
+    if len(terms) != len(shapes) or not all(map(_TERM.fullmatch, [*terms, right])):
+        raise Contradiction(f"{brief(equation)} is no equation for {plural(len(shapes), 'operand')}")
+    named: dict[str, Size] = {}
+    dotted: Shape = ()
+    for term, shape in zip(terms, shapes, strict=True):
+        head, dots, tail = term.partition("...")
+        end = len(shape) - len(tail)
+        if end < len(head) or (end > len(head) and not dots):
+            raise Contradiction(f"{brief(term)} does not fit {show(shape)}")
+        dotted = broadcast(dotted, shape[len(head) : end])
+        for letter, size in zip(head + tail, shape[: len(head)] + shape[end:], strict=True):
+            named[letter] = agree(named.get(letter, UNKNOWN), size)
+    if not arrow:
+        right = "..." + "".join(sorted(letter for letter in named if left.count(letter) == 1))
+    head, dots, tail = right.partition("...")
+    if len(named.keys() & set(head + tail)) != len(head + tail) or (dotted and not dots):
+        raise Contradiction(f"{brief(right)} must have the operands' letters only, each once, and their `...`")
+    return (*map(named.get, head), *dotted, *map(named.get, tail))
 
 
 def ceil_div(a: Size, b: Size) -> Size:
@@ -161,8 +237,7 @@ def _range(*bounds: int) -> Shape:
 
 HELPERS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (broadcast, reduce, permute, concat, reshape, squeeze, unsqueeze, replace)},
-    "position": position,
-    "ceil_div": ceil_div,
+    **{f.__name__: f for f in (position, ceil_div, sliced, windows, einsum)},
     "len": lambda items: len(items),
     "prod": lambda sizes: fold(partial(calculate, multiply), sizes, 1),
     "sum": lambda sizes: fold(partial(calculate, operator.add), sizes, 0),

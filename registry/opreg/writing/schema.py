@@ -9,6 +9,7 @@ from opreg.model.values import VALUE_TYPES
 from opreg.reading.attributes import ATTR_KEYS
 from opreg.reading.domain import TEST_KEYS
 from opreg.reading.ops import IMPL_KEYS, OP_KEYS, PATTERNS
+from opreg.reading.sharing import SHARING_KEYS
 from opreg.reading.signature import INPUT_KEYS, MAX_PORTS, OUTPUT_KEYS, RECORD_KEYS
 
 Schema = dict[str, Any]
@@ -33,6 +34,8 @@ def _named(value: Schema) -> Schema:
 _KEYS: dict[str, tuple[str, Schema]] = {
     "op": ("The name, as Name or namespace::Name.", _TEXT),
     "namespace": ("The op's namespace; user by default.", _TEXT),
+    "template": ("In place of `op`: a name for what later documents of this file share.", _TEXT),
+    "like": ("Earlier ops or templates of this file, whose keys this document takes.", _list_of(_TEXT)),
     "doc": ("Text for people.", {"type": ["string", "null"]}),
     "aliases": ("More names.", _list_of(_TEXT)),
     "types": ("Type variables, each with its dtypes or families of them.", _named(_list_of(_ref("dtype")))),
@@ -87,8 +90,8 @@ def json_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "An opreg op definition",
-        **_object(OP_KEYS, ["op"]),
-        "anyOf": [{"required": ["outputs"]}, {"required": ["impls"]}],
+        **_object((*OP_KEYS, *SHARING_KEYS), []),
+        "anyOf": [*({"required": ["op", key]} for key in ("outputs", "impls", "like")), {"required": ["template"]}],
         "definitions": {
             "dtype": {"enum": [*DTYPES, *FAMILIES]},
             "tensor": _TEXT | {"pattern": r"^\s*[^\s\[]+\s*\[[\s\S]*\]\s*$", "examples": ["T[*B, D]", "int64[]"]},

@@ -1,0 +1,1 @@
+"""A NumPy function per op, under the op's name. The op's rule has checked its shapes and attributes."""

@@ -1,0 +1,90 @@
+"""Ops in which data says where elements go. An index out of range is an error."""
+
+from typing import Any
+
+import numpy as np
+
+from opreg_ops.references.precision import Array, computed, is_integer, quiet
+
+_COMBINE = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def Gather(x: Array, indices: Array, axis: int) -> Array:
+    return np.take(x, indices, axis)
+
+
+def GatherElements(x: Array, indices: Array, axis: int) -> Array:
+    covered = [slice(None if at == axis % x.ndim else size) for at, size in enumerate(indices.shape)]
+    return np.take_along_axis(x[*covered], indices, axis)
+
+
+def _components(indices: Array) -> list[Array]:
+    return [indices[..., at] for at in range(indices.shape[-1])]
+
+
+def GatherND(x: Array, indices: Array, batch_dims: int) -> Array:
+    return x[*np.indices(indices.shape[:-1], sparse=True)[:batch_dims], *_components(indices)]
+
+
+def _scatter(x: Array, key: tuple[Any, ...], updates: Array, reduction: str) -> Array:
+    y = x.copy()
+    if reduction == "none":
+        y[key] = updates
+    elif reduction == "mean":
+        counts, y = np.ones(x.shape, np.int64), y.astype(object if is_integer(x) else np.result_type(x, np.float64))
+        np.add.at(counts, key, 1)
+        np.add.at(y, key, updates.astype(y.dtype))  # Python's integers, whose sums do not overflow
+        return y // counts if is_integer(x) else y / counts
+    else:
+        _COMBINE[reduction].at(y, key, updates)
+    return y
+
+
+@computed
+def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
+    key = list(np.indices(indices.shape, sparse=True))
+    key[axis] = indices
+    return _scatter(x, tuple(key), updates, reduction)
+
+
+@computed
+def ScatterND(x: Array, indices: Array, updates: Array, reduction: str) -> Array:
+    whole = np.zeros(indices.shape[:-1], np.intp)  # under a new first axis, an empty index names the whole tensor
+    return _scatter(x[None], (whole, *_components(indices)), updates, reduction)[0]
+
+
+@quiet
+def OneHot(indices: Array, depth: Array, values: Array, axis: int) -> Array:
+    classes = int(depth.item())
+    indices = np.minimum(indices, classes) if indices.dtype == np.uint64 else indices
+    places = np.expand_dims(indices.astype(np.int64), axis)
+    line = np.arange(classes).reshape(-1, *[1] * (indices.ndim - axis % places.ndim))
+    return np.where(np.where(places < 0, places + classes, places) == line, values[1], values[0])
+
+
+def ReverseSequence(x: Array, lengths: Array, batch_axis: int, time_axis: int) -> Array:
+    steps = x.shape[time_axis]
+    time, lengths = np.arange(steps)[:, None], np.where(lengths < 0, steps + 1, lengths)
+    sources = np.where(time < lengths, lengths - 1 - time, time)
+    sources = sources.T if time_axis else sources
+    return np.take_along_axis(x, sources.reshape(*sources.shape, *[1] * (x.ndim - 2)), time_axis)
+
+
+@quiet
+def NonZero(x: Array) -> Array:
+    return np.argwhere(x).T
+
+
+def Compress(x: Array, condition: Array, axis: int | None) -> Array:
+    return np.compress(condition, x, axis)
+
+
+@computed
+def Unique(x: Array, axis: int | None, sorted: bool, count: int = 4) -> Any:
+    if count == 1 and sorted:
+        return np.unique(x, axis=axis)
+    y, firsts, inverse, counts = np.unique(x, True, True, True, axis)
+    if not sorted:
+        order = firsts.argsort()
+        y, firsts, inverse, counts = y.take(order, axis), firsts[order], order.argsort()[inverse], counts[order]
+    return (y, firsts, inverse.ravel(), counts)[:count]

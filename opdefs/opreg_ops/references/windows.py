@@ -1,0 +1,184 @@
+"""Convolutions and pools. They loop over a window's elements, and each turn takes that element of every window."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opreg_ops.references.matrices import centred, wrapped
+from opreg_ops.references.normalization import lp_norm, per_channel
+from opreg_ops.references.precision import Array, computed, limits
+from opreg_ops.references.reductions import mean
+
+Sizes = Sequence[int]
+
+_COLUMN_BYTES = 1 << 22  # a convolution lays out windows for about this much of the batch at a time
+
+
+class Slide(NamedTuple):
+    """A window's way along one axis."""
+
+    kernel: int
+    stride: int
+    dilation: int
+    before: int  # padding
+    after: int
+    places: int
+
+    @property
+    def span(self) -> int:
+        return self.dilation * (self.kernel - 1) + 1
+
+    @property
+    def reach(self) -> int:
+        return (self.places - 1) * self.stride + self.span
+
+    def taps(self) -> list[slice]:
+        """For each element of the window, where it lies in the padded axis."""
+        length = self.reach - self.span + 1
+        return [slice(start, start + length, self.stride) for start in range(0, self.span, self.dilation)]
+
+    def widths(self, size: int) -> tuple[int, int]:
+        """The padding that the windows touch. With `ceil_mode`, that may be more than was asked for."""
+        return self.before, max(self.reach - self.before - size, 0)
+
+    def sharing(self, padding: int, auto_pad: str) -> "Slide":
+        padding = max(padding, 0)
+        before = padding // 2 if auto_pad == "SAME_UPPER" else padding - padding // 2
+        return self._replace(before=before, after=padding - before)
+
+
+def _as_given(kernel: Sizes, strides: Sizes, dilations: Sizes, pads: Sizes, **_: Any) -> list[Slide]:
+    rank = len(kernel)
+    strides, dilations, pads = strides or [1] * rank, dilations or [1] * rank, pads or [0] * 2 * rank
+    return [Slide(kernel[at], strides[at], dilations[at], pads[at], pads[rank + at], 0) for at in range(rank)]
+
+
+def _slides(x: Array, kernel: Sizes, auto_pad: str, ceil_mode: bool = False, **attrs: Any) -> Iterator[Slide]:
+    for size, slide in zip(x.shape[2:], _as_given(kernel, **attrs), strict=True):
+        if auto_pad.startswith("SAME"):
+            slide = slide.sharing((size - 1) // slide.stride * slide.stride + slide.span - size, auto_pad)
+        last = size + slide.before + slide.after - slide.span  # where a window may start
+        if ceil_mode and auto_pad == "NOTSET":
+            last = min(last + slide.stride, size + slide.before) - 1
+        yield slide._replace(places=last // slide.stride + 1)
+
+
+def _padded(x: Array, slides: Sequence[Slide], fill: Any = 0) -> Array:
+    """Along the last axes, one for each slide."""
+    widths = [slide.widths(size) for slide, size in zip(slides, x.shape[-len(slides) :], strict=True)]
+    if not any(map(any, widths)):
+        return x
+    return np.pad(x, [(0, 0)] * (x.ndim - len(slides)) + widths, constant_values=fill)
+
+
+def _all_taps(slides: Sequence[Slide]) -> Iterator[tuple[slice, ...]]:
+    return itertools.product(*(slide.taps() for slide in slides))
+
+
+@computed
+def Conv(x: Array, w: Array, bias: Array, group: int, **attrs: Any) -> Array:
+    slides = list(_slides(x, w.shape[2:], **attrs))
+    places, depth = [slide.places for slide in slides], math.prod(w.shape[1:])
+    filters = w.reshape(group, len(w) // group, depth)
+
+    def convolve(images: Array) -> Array:
+        images = _padded(images, slides)
+        taps = [images[:, :, None, *tap] for tap in _all_taps(slides)]
+        columns = np.concatenate(taps, 2) if len(taps) > 1 else taps[0]
+        y = filters @ columns.reshape(len(images), group, depth, math.prod(places))
+        y = y.reshape(len(images), len(w), *places)
+        return y if bias is None else y + per_channel(bias, y)
+
+    step = max(_COLUMN_BYTES // max(group * depth * math.prod(places) * x.dtype.itemsize, 1), 1)
+    return (
+        convolve(x)
+        if len(x) <= step
+        else np.concatenate([convolve(x[at : at + step]) for at in range(0, len(x), step)])
+    )
+
+
+def ConvInteger(x: Array, w: Array, x_zero_point: Array, w_zero_point: Array, **attrs: Any) -> Array:
+    if w_zero_point is not None:
+        w_zero_point = w_zero_point.reshape(w_zero_point.size, *[1] * (w.ndim - 1))
+    return wrapped(Conv(centred(x, x_zero_point), centred(w, w_zero_point), None, **attrs))
+
+
+@computed
+def ConvTranspose(x: Array, w: Array, bias: Array, group: int, auto_pad: str, **attrs: Any) -> Array:
+    (batch, channels, *sizes), maps = x.shape, w.shape[1] * group
+    slides, lengths = [], []
+    for at, slide in enumerate(_as_given(w.shape[2:], **attrs)):
+        slide = slide._replace(places=sizes[at])
+        full = slide.reach + (attrs["output_padding"][at] if attrs["output_padding"] else 0)
+        if attrs["output_shape"] or auto_pad.startswith("SAME"):
+            lengths.append(attrs["output_shape"][at] if attrs["output_shape"] else sizes[at] * slide.stride)
+            slide = slide.sharing(full - lengths[at], auto_pad)
+        else:
+            lengths.append(full - slide.before - slide.after)
+        slides.append(slide)
+    filters = w.reshape(group, channels // group, math.prod(w.shape[1:])).mT
+    columns = filters @ x.reshape(batch, group, channels // group, math.prod(sizes))
+    columns = columns.reshape(batch, maps, math.prod(w.shape[2:]), *sizes)
+    kept = [slice(slide.before, slide.before + length) for slide, length in zip(slides, lengths, strict=True)]
+    room = [max(slide.reach, part.stop) for slide, part in zip(slides, kept, strict=True)]
+    y = np.zeros_like(columns, shape=(batch, maps, *room))
+    for at, tap in enumerate(_all_taps(slides)):
+        y[..., *tap] += columns[:, :, at]
+    return y[..., *kept] if bias is None else y[..., *kept] + per_channel(bias, y)
+
+
+def _along(x: Array, slide: Slide, axis: int) -> list[Array]:
+    """`axis` counts from the end."""
+    return [x[..., tap, *[slice(None)] * (-1 - axis)] for tap in slide.taps()]
+
+
+def _pool(combine: Any, x: Array, slides: Sequence[Slide], fill: Any = 0) -> Array:
+    """An axis at a time, so that a window costs the sum of its sizes and not their product."""
+    x = _padded(x, slides, fill)
+    for axis, slide in enumerate(slides, -len(slides)):
+        x = reduce(combine, _along(x, slide, axis))
+    return x
+
+
+@computed
+def MaxPool(x: Array, kernel_shape: Sizes, storage_order: bool, count: int = 2, **attrs: Any) -> Any:
+    slides, lowest = list(_slides(x, kernel_shape, **attrs)), limits(x)[0]
+    if count == 1:
+        return _pool(np.maximum, x, slides, lowest)
+    area = math.prod(x.shape[2:])
+    places = _padded(np.arange(area).reshape(x.shape[2:], order="F" if storage_order else "C"), slides, -1)
+    y = _padded(x, slides, lowest)
+    for axis in range(-1, -len(slides) - 1, -1):  # the last axis first, so that of equal values the first wins
+        values, candidates = _along(y, slides[axis], axis), _along(places, slides[axis], axis)
+        y, places = reduce(np.maximum, values), -1
+        for value, candidate in zip(values[::-1], candidates[::-1], strict=True):
+            places = np.where(((value == y) | (value != value)) & (candidate >= 0), candidate, places)
+    starts = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(slides)) * area
+    return y, np.where(places < 0, -1, starts + places)
+
+
+@computed
+def AveragePool(x: Array, kernel_shape: Sizes, count_include_pad: bool, **attrs: Any) -> Array:
+    slides = list(_slides(x, kernel_shape, **attrs))
+    if count_include_pad:
+        return _pool(np.add, x, slides) / math.prod(kernel_shape)
+    counts = [_pool(np.add, np.ones(size, x.dtype), [slide]) for size, slide in zip(x.shape[2:], slides, strict=True)]
+    return _pool(np.add, x, slides) / reduce(np.multiply.outer, counts)
+
+
+@computed
+def LpPool(x: Array, kernel_shape: Sizes, p: int, **attrs: Any) -> Array:
+    return _pool(np.add, abs(x) ** p, list(_slides(x, kernel_shape, **attrs))) ** (1 / p)
+
+
+def _space(x: Array) -> tuple[int, ...]:
+    return tuple(range(2, x.ndim))
+
+
+GlobalAveragePool = computed(lambda x: mean(x, _space(x)))
+GlobalMaxPool = computed(lambda x: x.max(_space(x), keepdims=True, initial=-np.inf))
+GlobalLpPool = computed(lambda x, p: lp_norm(x, p, _space(x)))

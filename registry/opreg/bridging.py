@@ -1,8 +1,9 @@
 """What every bridge to a framework needs. Here a tensor is anything with a `dtype` and a `shape`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from opreg.calls.arrays import as_arrays
 from opreg.calls.plan import as_result
 from opreg.model.definition import Port
 from opreg.model.dtypes import DTYPES, dtype_name
@@ -12,7 +13,19 @@ from opreg.stages.dtypes import LITERALS
 from opreg.stages.literals import literal_arrays
 from opreg.stages.symbolic import Shaped, infer_symbolic
 
-__all__ = ["LITERALS", "Call", "Shaped", "as_outputs", "as_result", "bind", "fingerprint", "is_floating"]
+__all__ = [
+    "LITERALS",
+    "Call",
+    "Shaped",
+    "as_outputs",
+    "as_result",
+    "bind",
+    "fingerprint",
+    "is_floating",
+    "output_count",
+    "output_ports",
+    "revision",
+]
 
 
 class Call(NamedTuple):
@@ -51,6 +64,14 @@ class Call(NamedTuple):
         arrays = literal_arrays(self.op.definition, self.tensors, self.ports, self.attrs)
         return self.on([arrays.get(at, tensor) for at, tensor in enumerate(self.tensors)])
 
+    def as_arrays(self, positions: Collection[int]) -> dict[int, Any]:
+        """The values at these positions, which are no tensors of the framework, as a call would take them."""
+        op, ports = self.op.definition, self.ports
+        chosen = [x if at in positions and type(x) not in LITERALS else None for at, x in enumerate(self.tensors)]
+        pairs = zip(as_arrays(op, chosen, ports, self.attrs), self.tensors, strict=True)
+        tensors = self.on([x if array is None else array for array, x in pairs]).with_literals_as_arrays().tensors
+        return {at: tensors[at] for at in positions}
+
     def infer(self, *, by_name: bool = True) -> list[Shaped]:
         """The outputs, for tensors whose sizes may be a framework's symbols. Give a `Shaped` to state a value.
 
@@ -79,6 +100,21 @@ def bind(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
 def fingerprint(op: Op) -> str:
     """Twelve hex digits that change with the definition, its code, and what `using` said; not with its folder."""
     return digest_of(op.definition, op._narrowing)
+
+
+def revision(op: Op) -> object:
+    """An object that stays the same until the op is changed or loaded again."""
+    return op._pipeline()
+
+
+def output_count(op: Op) -> int | None:
+    """How many tensors `using(outputs=n)` has asked for."""
+    return op._narrowing.outputs
+
+
+def output_ports(op: Op) -> tuple[Port, ...]:
+    """Those that a call gives tensors for."""
+    return op.outputs[: output_count(op)]
 
 
 def as_outputs(result: Any) -> tuple[Any, ...]:

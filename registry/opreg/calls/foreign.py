@@ -1,6 +1,7 @@
 """Hands a call with a framework's tensors to that framework's bridge."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from opreg.plugins.loader import Plugin, Plugins
@@ -14,6 +15,10 @@ class Callers:
         self.backward = backward  # the op's method, for a backend that traces the call
         self.by_type: dict[type, Callable[..., Any] | None] = {}
         self._by_bridge: dict[str, Callable[..., Any]] = {}
+
+    def through(self, wrapper: Callable[..., Any]) -> "Callers":
+        """Each call goes to `wrapper(caller, ...)`."""
+        return Callers(self._plugins, lambda bridge: partial(wrapper, self._ask(bridge)), self.backward)
 
     def find(self, values: Iterable[Any]) -> Callable[..., Any] | None:
         for kind in map(type, values):

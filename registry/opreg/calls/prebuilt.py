@@ -23,20 +23,28 @@ class _Prebuilt:
 def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing, callers: Callers) -> Kernel:
     built = pipeline.build(arguments, narrowing, to_run=False)
     narrowing = narrowing._replace(backend=built.choice.backend)
+    binder = pipeline.binder.with_defaults(arguments.attrs)
 
-    def build_for_call(called: Arguments) -> Built:
+    def check(called: Arguments) -> None:
         pairs, names = zip(arguments.inputs, called.inputs, strict=True), dict[Dim, int]()
         if called.ports != arguments.ports or not all(_covers(spec, real, names) for spec, real in pairs):
             raise ArgumentError(f"this {pipeline.op.label} kernel was built for {arguments}, but was given {called}")
         if keywords_key(called.attrs) != keywords_key(arguments.attrs):
             raise ArgumentError(f"this {pipeline.op.label} kernel was built for the attributes {dict(arguments.attrs)}")
+
+    def call_op(caller: Callable[..., Any], /, *inputs: Any, out: Any = None, **keywords: Any) -> Any:
+        """A framework's tensors go to the op itself, which is what the framework can trace and differentiate."""
+        check(binder.bind(inputs, keywords))
+        return caller(*inputs, out=out, **arguments.attrs)
+
+    def build_for_call(called: Arguments) -> Built:
+        check(called)
         if called.inputs != arguments.inputs:  # sizes or values were left open
             return pipeline.build(called, narrowing)
         pipeline.check_memory(built.choice)
         return built
 
-    run = _Prebuilt()
-    binder = pipeline.binder.with_defaults(arguments.attrs)
+    run, callers = _Prebuilt(), callers.through(call_op)
     Dispatcher(pipeline, narrowing, binder, build_for_call, lambda call: setattr(run, "__call__", call), callers).cool()
     is_whole_call = not built.choice.conversions and len(built.outputs) == len(built.request.outputs)
     native = built.kernel.native if is_whole_call else None

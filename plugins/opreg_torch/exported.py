@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import SymInt, Tensor
 from torch._library.effects import EffectType
+from torch.utils import _pytree as pytree
 
 import opreg
 from opreg_torch.attributes import constant
@@ -19,36 +20,43 @@ from opreg_torch.tensors import to_tensors, torch_dtype, unwatched_arrays
 
 Call = opreg.bridging.Call
 PLAIN_VALUES = frozenset({bool, int, float, str})  # of attributes
+TENSORS = frozenset({Tensor, torch.nn.Parameter})
 
 
 class ExportedOp(torch._ops.OpOverload):  # type: ignore[type-arg]
     """torch's own object for the op, which also takes arguments as the opreg op does."""
 
-    source: opreg.Op
+    _source: opreg.Op
     _forward: Forward
     _listed: Forward | None  # for values that are given as ints
     _plain: frozenset[str]
-    _overwrites: bool
+    _counts: range  # of tensors that the schema takes as they are
     _is_simple: bool  # whether the opreg op's results need only become tensors
 
     @never_compiled
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        if not keywords or (keywords.keys() <= self._plain and PLAIN_VALUES.issuperset(map(type, keywords.values()))):
-            if self._is_simple and (arrays := unwatched_arrays(args)) is not None:
-                return to_tensors(self.source(*arrays, **keywords))
+        is_plain = not keywords or (
+            keywords.keys() <= self._plain and PLAIN_VALUES.issuperset(map(type, keywords.values()))
+        )
+        if is_plain and self._is_simple and (arrays := unwatched_arrays(args)) is not None:
+            return to_tensors(self._source(*arrays, **keywords))
+        if is_plain and self._is_simple and len(args) in self._counts and TENSORS.issuperset(map(type, args)):
+            return self._op(*args, **keywords)
+        return self._call_in_any_form(args, keywords)
+
+    def _call_in_any_form(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if any(isinstance(x, torch.fx.Proxy) for x in pytree.tree_leaves(args)):
+            return torch.overrides.handle_torch_function(self, pytree.tree_leaves(args), *args, **keywords)
         schema = self._forward.schema
-        if named := [name for name in schema.names[len(args) :] if name in keywords]:  # as torch itself may call it
-            args += tuple(
-                keywords.pop(name, None) for name in schema.names[len(args) : schema.names.index(named[-1]) + 1]
-            )
+        if not keywords.keys().isdisjoint(later := schema.names[len(args) :]):  # as torch itself may call it
+            args += tuple(keywords.pop(name, None) for name in later)
         call = schema.bind(args, keywords)
         keywords = schema.attributes.encode(call.attrs)
-        if self._listed and all(
-            _is_listed(x, port, schema.op) for x, port in zip(call.tensors, call.ports, strict=True)
-        ):
+        if self._listed and _has_listed_values(call):
             return self._listed.operator(_as_tensors(call, self._listed.schema.listed).inputs, keywords)
-        args = _as_tensors(call, frozenset()).inputs
-        return self._op(*args, **keywords) if self._overwrites else self._forward.operator(args, keywords)
+        inputs = _as_tensors(call, frozenset()).inputs
+        is_functional = self._forward.operator.overload is self
+        return self._forward.operator(inputs, keywords) if is_functional else self._op(*inputs, **keywords)
 
 
 def register(op: opreg.Op, name: str) -> ExportedOp:
@@ -60,8 +68,8 @@ def register(op: opreg.Op, name: str) -> ExportedOp:
         LIBRARY._register_effectful_op(exported.name(), EffectType.ORDERED)
     # Graphs reach the op as torch.ops.opreg.NAME.default, so it has to be this very object that learns the new call.
     exported.__class__ = ExportedOp
-    exported.source, exported._forward, exported._plain = op, forward, schema.attributes.plain
-    exported._overwrites, exported._is_simple = overwrites, not (overwrites or schema.gives_list)
+    exported._source, exported._forward, exported._plain = op, forward, schema.attributes.plain
+    exported._is_simple, exported._counts = not (overwrites or schema.gives_list), schema.tensor_counts
     has_values = op.definition.signature.value_inputs and not overwrites
     exported._listed = Forward(f"{name}_listed", Schema(op, listed=True)) if has_values else None
     return exported  # type: ignore[no-any-return]
@@ -85,12 +93,12 @@ def _define_in_place(name: str, forward: Forward) -> Any:
     return overload
 
 
-def _is_listed(value: Any, port: opreg.Port, op: opreg.Op) -> bool:
-    if value is None or port.name not in op.definition.signature.value_inputs:
-        return True
-    if port.type.items and not isinstance(value, list | tuple):
-        return False
-    return all(type(item) in (int, SymInt) for item in (value if port.type.items else [value]))
+def _has_listed_values(call: Call) -> bool:
+    """Whether the inputs that the rule reads come as ints, and lists of ints, where their ports have that rank."""
+    read = call.op.definition.signature.value_inputs
+    given = [(x, port) for x, port in zip(call.tensors, call.ports, strict=True) if port.name in read and x is not None]
+    lists = [x if port.type.items else [x] for x, port in given]
+    return bool(lists) and all(isinstance(own, list | tuple) and {*map(type, own)} <= {int, SymInt} for own in lists)
 
 
 def _as_tensors(call: Call, listed: frozenset[str]) -> Call:

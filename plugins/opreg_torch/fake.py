@@ -42,8 +42,17 @@ def _shaped(call: Call) -> Call:
     values = {at: x for at, x in enumerate(call.tensors) if not isinstance(x, Tensor | None)}
     zeros = {at: [0] * len(x) if isinstance(x, list) else 0 for at, x in values.items()}
     typed = call.on([zeros.get(at, x) for at, x in enumerate(call.tensors)]).with_literals_as_arrays()
-    stated = {at: tuple(x) if isinstance(x, list) else x for at, x in values.items()}
-    return call.on([x if x is None else Shaped(x.dtype, x.shape, stated.get(at)) for at, x in enumerate(typed.tensors)])
+    shaped: list[Shaped | None] = []
+    for x, given, port in zip(typed.tensors, call.tensors, call.ports, strict=True):
+        if x is None:
+            shaped.append(None)
+        elif not isinstance(given, Tensor):
+            shaped.append(Shaped(x.dtype, x.shape, tuple(given) if isinstance(given, list) else given))
+        elif port.name in call.op.definition.signature.value_inputs:  # its length may well be a rank
+            shaped.append(_with(_specialized, Shaped(x.dtype, tuple(x.shape))))
+        else:
+            shaped.append(Shaped(x.dtype, tuple(x.shape)))
+    return call.on(shaped)
 
 
 def _infer(call: Call) -> list[Shaped]:

@@ -39,6 +39,14 @@ class Schema:
             texts.append(f"{type_}{'?' * (port.optional and not port.variadic)} {name}{'=None' * has_default}")
         return texts + self.attributes.schema
 
+    @property
+    def tensor_counts(self) -> range:
+        """How many tensors in a row make a call just as they are."""
+        if any(port.variadic for port in self.inputs):
+            return range(0)
+        needed = max((at + 1 for at, port in enumerate(self.inputs) if not port.optional), default=0)
+        return range(needed, len(self.inputs) + 1)
+
     def bind(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> opreg.bridging.Call:
         return opreg.bridging.bind(self.op, args, self.attributes.decode(keywords))
 

@@ -33,7 +33,14 @@ def test_no_copy_either_way(reg, dtype, exported):
 @pytest.mark.parametrize("backend", ["pyfunc", "akg", "aot"])
 def test_strided_and_lazily_negated(rms_norm, backend):
     x, gamma = torch.randn(6, 8), torch.randn(1)
-    for view in (x.T, x[1:, ::2], x[0].expand(3, 8), x._neg_view(), x[:0], torch.randn(3, 4, dtype=torch.cfloat).conj().imag):
+    for view in (
+        x.T,
+        x[1:, ::2],
+        x[0].expand(3, 8),
+        x._neg_view(),
+        x[:0],
+        torch.randn(3, 4, dtype=torch.cfloat).conj().imag,
+    ):
         wide = gamma.expand(view.shape[-1])
         same(rms_norm.using(backend=backend)(view, wide), torch_rms_norm(view, wide))
 
@@ -52,7 +59,9 @@ def test_conjugates_and_odd_results(reg):
 
 def test_mixed_with_arrays_numbers_and_lists(reg):
     inputs = {"a": "T[*A]", "b": "T[*B]"}
-    add = reg.op("Add", types={"T": "real"}, inputs=inputs, outputs={"y": "T[*broadcast(A, B)]"}, backend="pyfunc")(np.add)
+    add = reg.op("Add", types={"T": "real"}, inputs=inputs, outputs={"y": "T[*broadcast(A, B)]"}, backend="pyfunc")(
+        np.add
+    )
     x = torch.ones(2, dtype=torch.bfloat16)
     for own in (x, x.clone().requires_grad_()):
         for other in (2, 2.0, [2, 2], np.full(2, 2, opreg.numpy_dtype("bfloat16"))[::-1]):
@@ -82,7 +91,12 @@ def test_under_function_transforms(rms_norm):
     def results(f):
         per_sample = torch.vmap(torch.func.grad(lambda g, row: f(row, g).sin().sum()), (None, 0))
         through_vmap = torch.func.grad(lambda g: torch.vmap(f, (0, None))(x, g).sin().sum())
-        return per_sample(gamma, x), through_vmap(gamma), torch.func.jacrev(f, (0, 1))(x[0], gamma), torch.func.functionalize(f)(x, gamma)
+        return (
+            per_sample(gamma, x),
+            through_vmap(gamma),
+            torch.func.jacrev(f, (0, 1))(x[0], gamma),
+            torch.func.functionalize(f)(x, gamma),
+        )
 
     same(results(rms_norm), results(torch_rms_norm))
     (leaf,) = leaves((4,))
@@ -109,7 +123,9 @@ def test_a_derivative_that_is_lacking_is_an_error_and_never_zero(reg, rms_norm):
     with pytest.raises(opreg.GradientError, match="no second derivative"):
         first.sum().backward()
     with pytest.raises(opreg.GradientError, match="no second derivative"):
-        torch.func.grad(lambda g: torch.func.grad(lambda g: rms_norm(x.detach(), g).sin().sum())(g).sum())(gamma.detach())
+        torch.func.grad(lambda g: torch.func.grad(lambda g: rms_norm(x.detach(), g).sin().sum())(g).sum())(
+            gamma.detach()
+        )
     for function in (rms_norm, rms_norm.export("torch")):
         with pytest.raises(opreg.GradientError, match="as a constant"):
             function(x.detach(), gamma.detach(), eps=torch.tensor(0.1, requires_grad=True))

@@ -98,7 +98,7 @@ def _value(node: Node) -> Node:
 def _reciprocal(node: Node) -> Node | None:
     """Of a divisor that is broadcast: a few divisions then serve for many."""
     if node.op == "view" and node.args[0].size < node.size:
-        return ir.view(apply("divide", 1.0, ir.widen(node.args[0])), node.shape, node.data)
+        return ir.view(apply("reciprocal", ir.widen(node.args[0])), node.shape, node.data)
     return None
 
 

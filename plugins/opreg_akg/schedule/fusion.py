@@ -9,6 +9,7 @@ from opreg_akg.ir.loops import Buffer, Fail, If, MatMul, Program, Stage, load
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, literal
 from opreg_akg.schedule.grouping import group_pieces, reach
 from opreg_akg.schedule.lower import Cut, Lowered, Piece, Store, lower
+from opreg_akg.schedule.riders import Dismount, misplaced_riders, possible_riders
 from opreg_akg.schedule.stages import build_stages
 from opreg_akg.schedule.values import walk
 
@@ -18,7 +19,12 @@ _OPAQUE = ("matmul", "loops", "result")
 
 
 def schedule(graph: Graph) -> Program:
-    return _Scheduler(graph).program()
+    riders = possible_riders(graph)
+    while True:
+        try:
+            return _Scheduler(graph, riders).program()
+        except Dismount as dismount:
+            riders = [node for node in riders if node not in dismount.nodes]
 
 
 def _dense_source(node: Node) -> Node:
@@ -38,8 +44,18 @@ def _blas_operand(node: Node) -> tuple[Node, tuple[int, ...]]:
     return node, tuple(range(rank))
 
 
+def _is_library(node: Node) -> bool:
+    return node.op == "map" and (node.data in LIBRARY or (node.data in POLYNOMIAL and node.dtype == "float64"))
+
+
+def _searched(nodes: Sequence[Node]) -> set[Node]:
+    """The tensors whose extreme is looked for again, by comparing. They must be the same to the last bit each time."""
+    compared = {arg for node in nodes if node.op == "map" and node.data == "equal" for arg in node.args}
+    return compared & {node.args[0] for node in nodes if node.op == "reduce" and node.data[0] in ("maximum", "minimum")}
+
+
 class _Scheduler:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, riders: Sequence[Node]) -> None:
         self._graph, self._nodes = graph, list(graph.nodes)
         self._homes: dict[Node, Buffer] = {}  # the nodes that are in memory
         self._wide: set[Node] = set()
@@ -48,14 +64,18 @@ class _Scheduler:
         ]
         self._deferred: set[Buffer] = set()  # in-place outputs that are written last, from a temporary
         depths: dict[Node, int] = {}
+        searched = _searched(self._nodes)
         for node in self._nodes:
             depths[node] = 1 + max((depths[arg] for arg in node.args if arg not in self._homes), default=0)
             if node.op in LEAVES:
                 self._homes[node] = Buffer(node.op, node.dtype, node.size, node.data if node.op == "input" else node)
-            elif node.op in _OPAQUE or node.op == "guard" or depths[node] > _MAX_DEPTH:
+            elif node.op in _OPAQUE or node.op == "guard" or node in riders or depths[node] > _MAX_DEPTH:
                 self._store(node)
                 for arg in node.args if node.op in _OPAQUE else ():
                     self._store(_dense_source(_blas_operand(arg)[0] if node.op == "matmul" else arg))
+            elif node in searched and any(_is_library(n) and n not in self._homes for n in reach(node, self._homes)):
+                self._store(_dense_source(node))
+        self._riders = {self._homes[node]: node for node in riders}
 
     def program(self) -> Program:
         while True:
@@ -70,6 +90,8 @@ class _Scheduler:
                 self._store(store.node)
                 self._wide |= {store.node} if store.wide else set()
             assert len(self._homes) + len(self._wide) > before, "each turn must make progress"
+        if misplaced := [self._riders[buffer] for step in lowered for buffer in misplaced_riders(step)]:
+            raise Dismount(misplaced)
         aliases: dict[Buffer, Buffer] = {}
         return Program([built for step in steps for built in self._build(step, aliases)], aliases)
 
@@ -107,16 +129,20 @@ class _Scheduler:
                 for node, buffer in wanted
                 if node.size and not (node.op in _OPAQUE and self._homes[node] is buffer)
             ]
-            yield from self._lower_level(
-                [Piece(node, buffer, (0,) * len(node.shape), node.shape) for node, buffer in fused]
-            )
+            yield from self._lower_level([self._whole(node, buffer) for node, buffer in fused])
             yield from (node for node in own if node.op in ("matmul", "loops", "guard"))
+
+    def _whole(self, node: Node, buffer: Buffer) -> Piece:
+        source, summed = (node.args[0], len(node.data[1])) if buffer in self._riders else (node, 0)
+        return Piece(source, buffer, (0,) * len(source.shape), source.shape, summed)
 
     def _lower_level(self, pieces: list[Piece]) -> list[Lowered | Store]:
         while True:
             try:
                 return list(map(self._lower_group, group_pieces(pieces, self._homes, self._is_wide)))
             except Cut as cut:
+                if cut.piece.summed:
+                    raise Dismount([self._riders[cut.piece.buffer]]) from None
                 siblings = sum(other.buffer is cut.piece.buffer for other in pieces)
                 if cut.concat is not cut.piece.node and siblings + len(cut.at) > _MAX_PIECES:
                     return [Store(cut.concat)]
@@ -141,8 +167,7 @@ class _Scheduler:
         covered: set[Node] = set()  # by a later node that is stored, which may be all that they need
         for node in reversed(self._nodes):
             if node not in covered and node in writers and node not in self._homes:
-                is_library = node.data in LIBRARY or (node.data in POLYNOMIAL and node.dtype == "float64")
-                if (is_library or node.op == "reduce") and not set.intersection(*writers[node]):
+                if (_is_library(node) or node.op == "reduce") and not set.intersection(*writers[node]):
                     covered |= reach(node, self._homes)
                     yield Store(node)
 

@@ -17,7 +17,7 @@ from opreg_akg.schedule.values import Value, walk
 
 SERIAL_SIZE = 1 << 15  # up to this, a whole tensor's reduction is done inside its consumer, on one thread
 _MAX_INDICES = 4  # a node that is needed at more places than this is stored instead
-_COSTLY = LIBRARY | POLYNOMIAL | {"sqrt", "divide"}
+_COSTLY = LIBRARY | POLYNOMIAL | {"sqrt", "divide", "reciprocal"}
 
 Index = tuple[Affine, ...]
 Loops = tuple[Loop, ...]
@@ -30,6 +30,7 @@ class Piece(NamedTuple):
     buffer: Buffer
     starts: tuple[int, ...]
     sizes: tuple[int, ...]
+    summed: int = 0  # how many leading axes are added up on the way: see riders.py
 
     @property
     def extents(self) -> tuple[int, ...]:
@@ -41,6 +42,7 @@ class Write(NamedTuple):
     address: Affine
     value: Value
     depth: int  # how many of the stage's loops are around it
+    adds: bool = False  # the buffer gets the sum of the values that have one address
 
 
 class Lowered(NamedTuple):
@@ -96,14 +98,15 @@ class _Lowering:
         self._is_small = math.prod(pieces[0].extents) <= SERIAL_SIZE
         writes = []
         for self._piece in pieces:
-            node, buffer, starts, sizes = self._piece
+            node, buffer, starts, sizes, summed = self._piece
             own = iter(dimensions)
             self._axes = [() if size == 1 else next(own) for size in sizes]
             index = tuple(map(over, self._axes, starts))
             loops = sum(self._axes, ())
             is_its_home = self._buffer_of(node) is buffer and node.op not in ("input", "array")
             value = (self._compute if is_its_home else self._value)(node, index, loops)
-            writes.append(Write(buffer, flatten(index, node.shape), convert(self._make, value, node.dtype), len(loops)))
+            value = value if summed else convert(self._make, value, node.dtype)
+            writes.append(Write(buffer, flatten(index[summed:], node.shape[summed:]), value, len(loops), summed > 0))
         return Lowered(sum(dimensions, ()), writes, self._wide, set(self._indices))
 
     def _dimension(self, key: Hashable, extent: int) -> Loops:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from opreg_akg.ir.loops import Assign, Buffer, For, Let, Statement, load
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, Expr, literal, param, variable
 from opreg_akg.schedule.affine import Affine, Loop
-from opreg_akg.schedule.lanes import Accumulator, lane_loop
+from opreg_akg.schedule.lanes import Accumulator, accumulate, lane_loop
 from opreg_akg.schedule.lower import Lowered, Write
 from opreg_akg.schedule.values import Value, walk
 
@@ -25,6 +25,7 @@ class Nest:
         self._addresses = [write.address for write in self.writes] + [v.affine for v in self.values if v.affine]
         self._extents: dict[Loop, int] = {}  # of merged loops; 0 for one that went into its inner neighbour
         self._bounds: dict[Loop, Expr] = {}
+        self.partials: dict[Buffer, tuple[Buffer, Expr]] = {}  # for a write that adds: where this task's sums start
         nests = [lowered.loops[: write.depth] for write in self.writes]
         self._merge_loops(nests + [value.data[1] for value in self.values if value.op == "reduce"])
         self.loops = self.kept(lowered.loops)
@@ -92,6 +93,7 @@ class Nest:
         if remaining:
             loop = remaining[0]
             simd = all(map(self.is_tiny, remaining[1:])) and not _has_passes([write.value for write in writes], scope)
+            simd &= all(write.address.coefficient(loop) for write in writes if write.adds)
             statements.append(
                 self.loop(loop, scope, lambda inner: self.body(inner, ranges), ranges.get(loop), simd=simd)
             )
@@ -99,7 +101,11 @@ class Nest:
         return statements + [self._write(write, scope) for write in here]
 
     def _write(self, write: Write, scope: Scope) -> Assign:
-        return Assign(load(write.buffer, self.address(write.address, scope)), scope[write.value])
+        address = self.address(write.address, scope)
+        if write.adds:
+            partial, start = self.partials[write.buffer]
+            return accumulate("add", load(partial, start + address), scope[write.value])
+        return Assign(load(write.buffer, address), scope[write.value])
 
     def loop(
         self, loop: Loop, scope: Scope, inner: Inner, span: tuple[Expr, Expr] | None = None, *, simd: bool = False

@@ -6,6 +6,7 @@ from opreg_akg.ir.loops import FIRST, LAST, TILE, Buffer, For, Let, Stage, Trans
 from opreg_akg.ir.scalar import least, literal, param, variable
 from opreg_akg.schedule.lower import Lowered
 from opreg_akg.schedule.nest import Nest, Scope
+from opreg_akg.schedule.riders import rows_with_riders
 from opreg_akg.schedule.tasks import ceil_div, task_loop
 from opreg_akg.schedule.wide import wide_reduction
 
@@ -17,6 +18,8 @@ def build_stages(lowered: Lowered) -> list[Stage]:
     nest = Nest(lowered)
     if lowered.wide:
         return wide_reduction(nest)
+    if any(write.adds for write in nest.writes):
+        return rows_with_riders(nest)
     return [_transposing(nest) or _rows(nest)]
 
 

@@ -26,8 +26,7 @@ def wide_reduction(nest: Nest) -> list[Stage]:
     inside, kept = nest.inside(reductions[0]), nest.loops
     results = math.prod(map(nest.extent, kept))
     length = nest.extent(inside[0])
-    per_chunk = ceil_div(length, max(1, min(_MAX_CHUNKS, nest.work() // _CHUNK_WORK, length // 16)))
-    chunks = ceil_div(length, per_chunk)
+    chunks, per_chunk = cut_into_chunks(length, nest.work(), length // 16)
     partials = [Buffer("temporary", reduction.dtype, chunks * results) for reduction in reductions]
     extents = [Loop(nest.extent(loop), None, 0) for loop in kept]
     place = Affine(tuple((loop, scale) for loop, (_, scale) in zip(kept, over(extents).terms, strict=True)))
@@ -39,8 +38,7 @@ def wide_reduction(nest: Nest) -> list[Stage]:
 
     tasks, body, counters = task_loop(counts)
     scope = Scope(zip(outer, counters[1:], strict=False))
-    start, stop = variable("int64", "start"), variable("int64", "stop")
-    body += [Let(start, counters[0] * param(per_chunk)), Let(stop, least(start + param(per_chunk), param(length)))]
+    start, stop = chunk_span(body, counters[0], per_chunk, length)
     bodies = [reduction.args[0] for reduction in reductions]
     body += nest.compute(bodies, scope)
 
@@ -54,6 +52,19 @@ def wide_reduction(nest: Nest) -> list[Stage]:
         body += [Assign(target, scope[reduction]) for target, reduction in zip(targets(scope), reductions, strict=True)]
     first = Stage([tasks], math.prod(counts), nest.work())
     return [first, _combine(nest, reductions, partials, place, chunks)]
+
+
+def cut_into_chunks(length: int, work: int, most: int) -> tuple[int, int]:
+    """How many chunks a loop is cut into, and how many turns each has."""
+    per_chunk = ceil_div(length, max(1, min(_MAX_CHUNKS, work // _CHUNK_WORK, most)))
+    return ceil_div(length, per_chunk), per_chunk
+
+
+def chunk_span(body: list[Statement], chunk: Expr, per_chunk: int, length: int) -> tuple[Expr, Expr]:
+    """Declares where a chunk starts and stops."""
+    start, stop = variable("int64", "start"), variable("int64", "stop")
+    body += [Let(start, chunk * param(per_chunk)), Let(stop, least(start + param(per_chunk), param(length)))]
+    return start, stop
 
 
 def _accumulate_columns(
@@ -93,18 +104,21 @@ def _accumulate_columns(
     return [*statements, across(scope, lambda scope, totals: map(Assign, targets(scope), totals))]
 
 
-def _combine(nest: Nest, reductions: Sequence[Value], partials: Sequence[Buffer], place: Affine, chunks: int) -> Stage:
-    """Adds each later chunk to the first, half onto half, and writes the first out."""
+def fold_chunks(operators: Sequence[str], partials: Sequence[Buffer], chunks: int) -> list[Statement]:
+    """Adds each later chunk to the first, half onto half."""
     results = partials[0].size // chunks
     at, count, half, turn = (variable("int64", hint) for hint in ("i", "count", "half", "turn"))
     moved = half * param(results)
-    halve = [accumulate(r.data[0], load(p, at), load(p, moved + at)) for r, p in zip(reductions, partials, strict=True)]
+    halve = [accumulate(op, load(p, at), load(p, moved + at)) for op, p in zip(operators, partials, strict=True)]
     fold: list[Statement] = [
         Let(half, (count + 1) // 2),
         For(at, literal(0), (count - half) * param(results), halve, simd=True),
         Assign(count, half),
     ]
+    return [Let(count, param(chunks)), For(turn, literal(0), param((chunks - 1).bit_length()), fold)]
 
+
+def _combine(nest: Nest, reductions: Sequence[Value], partials: Sequence[Buffer], place: Affine, chunks: int) -> Stage:
     def write(scope: Scope, loops: Sequence[Loop]) -> list[Statement]:
         if loops:
             return [nest.loop(loops[0], scope, lambda inner: write(inner, loops[1:]), simd=len(loops) == 1)]
@@ -114,5 +128,5 @@ def _combine(nest: Nest, reductions: Sequence[Value], partials: Sequence[Buffer]
             for own, value in zip(nest.writes, values, strict=True)
         ]
 
-    turns = For(turn, literal(0), param((chunks - 1).bit_length()), fold)
-    return Stage([Let(count, param(chunks)), turns, *write(Scope(), nest.loops)])
+    folded = fold_chunks([reduction.data[0] for reduction in reductions], partials, chunks)
+    return Stage([*folded, *write(Scope(), nest.loops)])

@@ -2,12 +2,14 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import opreg
+from opreg_akg.binding import bind
+from opreg_akg.prebuilt import Prebuilt, save
 from opreg_akg.refusal import Refused, users_line
 from opreg_akg.runtime import Compiler
 from opreg_akg.tracing.trace import Trace, check_outputs, function_of, same_constants, trace
@@ -26,6 +28,7 @@ _OPTIONS = {
         "any", "a list or mapping; func is then a factory, called with them", resolve=_factory_arguments
     ),
     "composite": opreg.Option("str", "a composite .info or .json file, in place of func", resolve=opreg.existing_file),
+    "prebuilt": opreg.Option("str", "a bundle's table of kernels; only a bundle sets it", resolve=opreg.existing_file),
 }
 
 
@@ -45,7 +48,7 @@ def opreg_backend() -> opreg.Backend:
 
 @opreg.hookimpl
 def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec] | None:
-    if request.is_static and not _is_description(request):
+    if request.is_static and not (_is_description(request) or _prebuilt(request)):
         with suppress(Refused):  # selection will say why
             return _trace(request).outputs
     return None
@@ -55,6 +58,8 @@ def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec] | None:
 def opreg_check_supported(request: opreg.Request) -> opreg.Refusal | None:
     if _is_description(request):
         return opreg.Refusal("no-kernel", "the record only describes a kernel, and names no `func`")
+    if prebuilt := _prebuilt(request):
+        return prebuilt.refusal(request)
     if not request.memo.get("has compiler"):
         try:
             request.memo["has compiler"] = find_compiler("C")
@@ -71,6 +76,8 @@ def opreg_check_supported(request: opreg.Request) -> opreg.Refusal | None:
 
 @opreg.hookimpl
 def opreg_build(request: opreg.Request) -> opreg.Kernel:
+    if prebuilt := _prebuilt(request):
+        return bind(*prebuilt.entry(request), _stored(request), {})
     traced = _trace_if_possible(request)
     if traced is None:
         return opreg.Kernel(function_of(request))  # never run: a call builds again, with its real sizes
@@ -83,10 +90,32 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
 def opreg_build_backward(request: opreg.Request, wrt: tuple[int, ...]) -> opreg.Kernel:
     from opreg_akg.gradient.reverse import backward_trace
 
+    if _prebuilt(request):
+        raise opreg.GradientError("a bundle holds no function to derive one from; name a backward op with `grad`")
     traced = _trace(request)
     check_outputs(request, traced.outputs)
     backward, cotangents = backward_trace(traced, wrt)
     return _compiler(request).kernel(backward, [*_stored(request), *cotangents])
+
+
+@opreg.hookimpl
+def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], str]) -> opreg.Saved | str:
+    if not all(request.is_static for request in requests):
+        return "it is built per shape, so each build must give every size, and each value that the rule reads"
+    prebuilt = _prebuilt(requests[0])
+    built = {
+        request.signature: prebuilt.entry(request)
+        if prebuilt
+        else _compiler(request).binding(_trace(request), len(request.inputs))
+        for request in requests
+    }
+    return opreg.Saved({"prebuilt": save(built, keep)}, keeps_to_level=not prebuilt)
+
+
+def _prebuilt(request: opreg.Request) -> Prebuilt | None:
+    if "prebuilt" not in request.memo:
+        request.memo["prebuilt"] = request.options["prebuilt"] and Prebuilt(request.options["prebuilt"])
+    return request.memo["prebuilt"]  # type: ignore[no-any-return]
 
 
 def _compiler(request: opreg.Request) -> Compiler:

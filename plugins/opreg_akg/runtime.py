@@ -2,7 +2,7 @@
 
 import platform
 import struct
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -11,16 +11,14 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 import opreg
-from opreg_akg import threads
-from opreg_akg.codegen.emit import ENTRY, Module, emit
+from opreg_akg.binding import Binding, Matrix, bind, open_library
+from opreg_akg.codegen.emit import Module, emit
 from opreg_akg.ir.graph import Graph, Node, describe
 from opreg_akg.ir.loops import Buffer, MatMul
 from opreg_akg.ir.scalar import Expr
 from opreg_akg.schedule.fusion import schedule
 from opreg_akg.tracing.trace import Trace
-from opreg_aot.abi import KERNEL, Tables, ffi
 from opreg_aot.compiler import Job, compile_library
-from opreg_aot.launcher import Entry, Launch, native_kernel
 from opreg_aot.library import Library
 
 # None of these changes a result. With contraction off, arithmetic rounds just as NumPy's does.
@@ -32,7 +30,6 @@ _FASTER = (  # the first that the compiler takes
     ("-fopenmp", "-Wl,-z,defs"),
     (),
 )
-_LARGEST_HEAP_BLOCK = 31 << 20  # glibc learns nothing from a block above 32 MiB
 _MAX_FORMS = 256  # graphs remembered per implementation
 
 
@@ -56,7 +53,15 @@ class Compiler:
         self._library = lru_cache(_MAX_FORMS)(self._compile)
 
     def kernel(self, trace: Trace, inputs: Sequence[opreg.TensorSpec | None]) -> opreg.Kernel:
-        graph = trace.graph
+        compiled = self._compiled(trace.graph)
+        artifacts = {"graph.txt": describe(trace.graph).encode(), "kernel.c": compiled.module.source}
+        return bind(_binding(compiled, trace, len(inputs)), compiled.library, inputs, artifacts)
+
+    def binding(self, trace: Trace, inputs: int) -> tuple[Binding, Library]:
+        compiled = self._compiled(trace.graph)
+        return _binding(compiled, trace, inputs), compiled.library
+
+    def _compiled(self, graph: Graph) -> _Compiled:
         positions = {node: at for at, node in enumerate(graph.nodes)}
         for node in graph.nodes:
             if node.op == "array":  # each plan has traced its own copy, of what may be large weights
@@ -70,12 +75,10 @@ class Compiler:
             if len(self._forms) >= _MAX_FORMS:
                 self._forms.clear()
             compiled = self._forms[form] = _Compiled(module, self._library(module.source), positions)
-        return _bind(compiled, trace, inputs)
+        return compiled
 
     def _compile(self, source: bytes) -> Library:
-        library = compile_library(job_for(self._label, source), Library)
-        threads.adopt(library.require("opreg_threads", library.path))
-        return library
+        return compile_library(job_for(self._label, source), open_library)
 
 
 def _form(graph: Graph, positions: dict[Node, int]) -> Hashable:
@@ -87,74 +90,31 @@ def _form(graph: Graph, positions: dict[Node, int]) -> Hashable:
     return *map(key, positions), *inputs, *[positions[node] for node in graph.outputs], *graph.overwrites.items()
 
 
-def _bind(compiled: _Compiled, trace: Trace, inputs: Sequence[Any]) -> opreg.Kernel:
-    (module, library, positions), graph = compiled, trace.graph
+def _binding(compiled: _Compiled, trace: Trace, inputs: int) -> Binding:
+    (module, _, positions), graph = compiled, trace.graph
+    places = {buffer: inputs + 1 + at for at, buffer in enumerate(module.extras)}
 
     def constant(data: Any) -> Any:
         return graph.nodes[positions[data]].data if isinstance(data, Node) else data
 
-    def fail(status: int) -> Exception:
-        return opreg.KernelError(module.failures[status - 1])
+    def matrix(buffer: Buffer, shape: Sequence[int], order: Sequence[int] | None = None) -> Matrix:
+        param = places.get(buffer) or buffer.data + (inputs + 1 + len(places) if buffer.kind == "output" else 0)
+        return Matrix(param, buffer.dtype, shape, order)
 
-    slots = b"".join([_pack(slot, constant(slot.data)) for slot in module.slots]) or bytes(8)
-    extras = [opreg.TensorSpec(buffer.dtype, [buffer.size]) for buffer in module.extras]
-    outputs = trace.outputs + [inputs[at] for at in trace.updates]
-    opreg.check_fits_in_memory("the kernel", [*extras, opreg.TensorSpec("uint8", [module.scratch_bytes])])
-    _keep_in_heap(module.scratch_bytes + sum(spec.nbytes or 0 for spec in (*outputs, *extras)))
-    tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
-    constants = [np.frombuffer(slots, np.int64).copy(), *(constant(buffer.data) for buffer in module.extras)]
-    steps: list[Any] = [
-        ffi.cast(KERNEL, library.find(step)) if isinstance(step, str) else step for step in module.steps
-    ]
-    entry = steps[0] if module.steps == [ENTRY] else _in_steps(steps, module.extras, len(inputs))
-    artifacts = {
-        "graph.txt": describe(graph).encode(),
-        "kernel.c": module.source,
-        "kernel.so": library.image,
-        "slots.bin": slots,
-    }
-    launch = Launch(inputs, outputs, graph.overwrites, tables, constants, aligned=False)
-    kernel = native_kernel(Entry(entry, ffi.NULL, fail), launch, artifacts)
-    if not trace.updates:
-        return kernel
+    def product(step: MatMul) -> list[Matrix]:
+        return [*(matrix(*operand) for operand in step.operands), matrix(step.result, step.shape)]
 
-    def run(*arrays: Any) -> Any:
-        results = kernel.run(*arrays)
-        return tuple(results[: len(trace.outputs)]) if trace.outputs else None
-
-    return opreg.Kernel(run, artifacts, updates=trace.updates)
-
-
-def _keep_in_heap(size: int) -> None:
-    """glibc gives freed memory back to the system, to be faulted in again by the next call at ten times the
-    kernel's cost, until it has seen one block of that size freed. This shows it one, and touches no page of it.
-    """
-    np.empty(min(size, _LARGEST_HEAP_BLOCK), np.uint8)
-
-
-def _in_steps(steps: Sequence[Any], extras: Sequence[Buffer], inputs: int) -> Callable[..., int]:
-    """Native steps with matrix products between them, as one function that has the AOT signature."""
-    places = {buffer: inputs + 1 + at for at, buffer in enumerate(extras)}
-    temporaries = [(at, b.size, opreg.numpy_dtype(b.dtype)) for b, at in places.items() if b.kind == "temporary"]
-
-    def entry(count: int, params: Sequence[Any], *tables: Any) -> int:
-        pointers = list(params)
-        for at, size, dtype in temporaries:
-            pointers[at] = ffi.from_buffer(np.empty(size, dtype))
-
-        def array(buffer: Buffer, shape: tuple[int, ...]) -> Any:
-            at = places.get(buffer) or buffer.data + (inputs + 1 + len(extras) if buffer.kind == "output" else 0)
-            return np.ndarray(shape, buffer.dtype, ffi.buffer(pointers[at]))
-
-        for step in steps:
-            if isinstance(step, MatMul):
-                a, b = (array(buffer, shape).transpose(order) for buffer, shape, order in step.operands)
-                np.matmul(a, b, out=array(step.result, step.shape))
-            elif status := step(count, pointers, *tables):
-                return int(status)
-        return 0
-
-    return entry
+    return Binding(
+        steps=[step if isinstance(step, str) else product(step) for step in module.steps],
+        slots=b"".join([_pack(slot, constant(slot.data)) for slot in module.slots]) or bytes(8),
+        extras=[opreg.TensorSpec(buffer.dtype, [buffer.size]) for buffer in module.extras],
+        constants=[constant(buffer.data) for buffer in module.extras],
+        outputs=trace.outputs,
+        overwrites=graph.overwrites,
+        updates=trace.updates,
+        failures=module.failures,
+        scratch_bytes=module.scratch_bytes,
+    )
 
 
 def _pack(slot: Expr, value: Any) -> bytes:

@@ -27,7 +27,8 @@ from opreg.errors import (
 )
 
 if TYPE_CHECKING:
-    from opreg import bridging, layouts, testing
+    from opreg import bridging, cpu, layouts, testing
+    from opreg.batch.model import Batch, Build
     from opreg.cache import BuildCache
     from opreg.model.arrays import numpy_dtype
     from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from opreg.model.spec import TensorSpec
     from opreg.model.values import as_value, value_type
     from opreg.op import Op
-    from opreg.plugins.api import API_VERSION, Backend, Kernel, Option, Pack, Refusal, Request
+    from opreg.plugins.api import API_VERSION, Backend, Kernel, Option, Pack, Refusal, Request, Saved
     from opreg.plugins.functions import existing_file, load_function
     from opreg.plugins.hooks import hookimpl
     from opreg.reading.source import Document, Source
@@ -45,9 +46,11 @@ if TYPE_CHECKING:
     from opreg.stages.memory import check_fits_in_memory
     from opreg.stages.select import Choice, Rejection
     from opreg.timings import Timings
+    from opreg.workshop import Workshop
 
 # Each is imported on first use, since most of the time of a query is the time of its imports.
 _HOMES = {
+    "batch.model": "Batch Build",
     "cache": "BuildCache",
     "model.arrays": "numpy_dtype",
     "model.definition": "Attr Cell FunctionRef Impl OpDef Port RowPattern Signature",
@@ -56,7 +59,7 @@ _HOMES = {
     "model.spec": "TensorSpec",
     "model.values": "as_value value_type",
     "op": "Op",
-    "plugins.api": "API_VERSION Backend Kernel Option Pack Refusal Request",
+    "plugins.api": "API_VERSION Backend Kernel Option Pack Refusal Request Saved",
     "plugins.functions": "existing_file load_function",
     "plugins.hooks": "hookimpl",
     "reading.source": "Document Source",
@@ -65,6 +68,7 @@ _HOMES = {
     "stages.memory": "check_fits_in_memory",
     "stages.select": "Choice Rejection",
     "timings": "Timings",
+    "workshop": "Workshop",
 }
 _LAZY = {name: f"opreg.{module}" for module, names in _HOMES.items() for name in names.split()}
 
@@ -73,6 +77,8 @@ __all__ = [
     "ArgumentError",
     "Attr",
     "Backend",
+    "Batch",
+    "Build",
     "BuildCache",
     "BuildError",
     "CacheError",
@@ -103,16 +109,19 @@ __all__ = [
     "Rejection",
     "Request",
     "RowPattern",
+    "Saved",
     "SelectionError",
     "Signature",
     "Source",
     "TensorSpec",
     "Timings",
     "UnknownOpError",
+    "Workshop",
     "as_value",
     "bridging",
     "brief",
     "check_fits_in_memory",
+    "cpu",
     "dtype_name",
     "existing_file",
     "format_name",
@@ -127,7 +136,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("bridging", "layouts", "testing"):
+    if name in ("bridging", "cpu", "layouts", "testing"):
         return import_module(f"opreg.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'opreg' has no attribute {name!r}")

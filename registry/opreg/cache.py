@@ -23,6 +23,7 @@ from typing import Any, NamedTuple, TypeVar
 import platformdirs
 
 from opreg.errors import CacheError
+from opreg.workshop import Workshop
 
 T = TypeVar("T")
 Digests = dict[str, str | None]  # by path; None for a file that must stay absent
@@ -110,6 +111,7 @@ class BuildCache:
     def _build(self, key: str, label: str, build: Callable[[Path], Iterable[Path]]) -> Path:
         recipe = self.root / "builds" / key
         inputs: Digests | None = None
+        Workshop.current().builds += 1
         try:
             for _ in range(5):
                 _remove_staging(recipe)

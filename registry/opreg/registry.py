@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -21,6 +22,9 @@ from opreg.reading.ops import OP_KEYS
 from opreg.timings import Timings
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from opreg.batch.model import Batch, Build
     from opreg.queries.diff import Change
     from opreg.writing.convert import Converted
 
@@ -113,6 +117,29 @@ class Registry:
             if backend is not None and backend.lower() not in backends:
                 raise ArgumentError(f"{op.label} has no {brief(backend)} implementation{suggest(backend, backends)}")
             library.remove(op.qualified_name, backend and backend.lower())
+
+    # Building
+
+    def build(
+        self,
+        builds: Iterable[Build | Sequence[Any]],
+        *,
+        executor: Executor | None = None,
+        jobs: int | None = None,
+        cpu: str | Sequence[str] = (),
+        bundle: str | os.PathLike[str] | None = None,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Batch:
+        """Builds many kernels in parallel, and goes on past failures. A tuple stands for an op and its inputs.
+
+        The compiler runs on `executor`, if one is given. `cpu` has the levels to build for. If nothing fails,
+        `bundle` is written: a file that `load` opens with no compiler and no sources.
+        """
+        from opreg.batch.runner import run_batch
+
+        return run_batch(
+            builds, self.__getitem__, executor, jobs, [cpu] if isinstance(cpu, str) else cpu, bundle, progress
+        )
 
     # Asking
 

@@ -140,7 +140,7 @@ def inline(
 ) -> Any:
     """A call to another op from traced code. Its own function is traced in place, so the two fuse."""
     choice = select("akg") or select("pyfunc")
-    if choice is None or choice.conversions or out is not None:
+    if choice is None or choice.request.options.get("prebuilt") or choice.conversions or out is not None:
         raise Refused("unknown-call", f"{name} has no akg or pyfunc implementation that takes this call as it is")
     request = choice.request
     given = [

@@ -126,6 +126,11 @@ class Catalog:
         old = self.entry(owner) if owner else None
         if old and op.name in old.nicknames and op.name != old.op.name:
             op = evolve(op, name=old.op.name, aliases=(op.name, *op.aliases))
+        if old and old.defined and old.defined.signature == op.signature and (op.is_bundled or old.defined.is_bundled):
+            # A bundle's kernels go first, since they need no build; the sources serve what it lacks.
+            first, second = (op.impls, old.impls) if op.is_bundled else (old.impls, op.impls)
+            impls = [*first, *(impl for impl in second if impl not in first)]
+            return compose(old.defined if op.is_bundled else op, old.records, impls, old)
         for name in (op.name, *op.aliases):
             if taken_by := self.names.owner(op.namespace, name):
                 other = self.entry(taken_by)

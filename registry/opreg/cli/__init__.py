@@ -10,9 +10,11 @@ _COMMANDS = {
     "queries": ("list", "show"),
     "health": ("check", "plugins"),
     "publish": ("convert", "diff", "docs", "schema"),
-    "calls": ("infer", "select", "build", "run"),
+    "calls": ("infer", "select", "run"),
+    "build": ("build",),
     "testing": ("test",),
     "bench": ("bench",),
+    "decode": ("decode",),
     "new": ("new",),
     "cache": ("cache",),
 }

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from opreg.cli.calls import op_command
+from opreg.cli.inputs import size_option, sized
 from opreg.cli.session import Report
 from opreg.cli.terminal import table
-from opreg.errors import brief, plural
-from opreg.model.spec import TensorSpec
+from opreg.errors import plural
 from opreg.op import Op
-from opreg.shapes.dims import Dim
-from opreg.shapes.syntax import parse_size
 
 if TYPE_CHECKING:
     from opreg.testing import Benchmark
@@ -21,17 +19,8 @@ if TYPE_CHECKING:
 _BAR = 30  # characters
 
 
-def _sizes(text: str) -> list[tuple[str, int]]:
-    name, _, numbers = text.partition("=")
-    if not name.strip().isidentifier() or not all(number.strip().isdecimal() for number in numbers.split(",")):
-        raise ValueError(f"expected a name and its sizes, as in n=1,64,4096, not {brief(text)}")
-    return [(name.strip(), int(number)) for number in numbers.split(",")]
-
-
 @op_command
-@click.option(
-    "--size", "sizes", multiple=True, type=_sizes, metavar="NAME=N,...", help="Run for each value of a named size."
-)
+@size_option
 @click.option(
     "--seconds", type=click.FloatRange(min=0, min_open=True), default=0.3, show_default=True, help="Per implementation."
 )
@@ -47,7 +36,7 @@ def bench(
         count = testing.forget_winners(op)
         return Report({"op": op.qualified_name, "forgotten": count}, f"forgot {plural(count, 'winner')}")
     results = [
-        testing.bench(op, *(_sized(value, dict(named)) for value in inputs), attrs=attrs, **options)
+        testing.bench(op, *(sized(value, dict(named)) for value in inputs), attrs=attrs, **options)
         for named in product(*sizes)
     ]
     return Report(
@@ -55,13 +44,6 @@ def bench(
         "\n\n".join(_text(op, result, options["record"]) for result in results),
         failed=any(not result.winner or any(timing.failed for timing in result.timings) for result in results),
     )
-
-
-def _sized(value: Any, named: dict[str, int]) -> Any:
-    if not isinstance(value, TensorSpec) or value.shape is None:
-        return value
-    shape = [parse_size(str(size), named) if isinstance(size, Dim) else size for size in value.shape]
-    return TensorSpec(value.dtype, shape, value.format, value.value)
 
 
 def _data(result: "Benchmark", recorded: bool) -> dict[str, Any]:

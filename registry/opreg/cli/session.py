@@ -13,6 +13,7 @@ import click
 
 from opreg.cli.terminal import printable
 from opreg.errors import DefinitionError, FlawWarning, OpregError, PluginError, SelectionError, plural
+from opreg.op import Op
 from opreg.registry import Registry
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -97,6 +98,16 @@ def load(registry: Registry, paths: Sequence[str], *, counts_others: bool = True
         lines.append(f"{plural(len(registry.passed_over), 'file')} passed over, with no definitions")
     tell(lines)
     return names
+
+
+def ops_named(registry: Registry, names: Sequence[str]) -> list[Op]:
+    """A name may be a pattern, which need match nothing."""
+    found = [registry.find(name) if is_pattern(name) else [registry[name]] for name in names]
+    return list(dict.fromkeys(op for ops in found for op in ops))
+
+
+def is_pattern(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
 
 
 def tell(lines: Sequence[str]) -> None:

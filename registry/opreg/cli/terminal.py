@@ -2,7 +2,11 @@
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -27,6 +31,19 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = ([f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows([header, *cells])
     return text.getvalue().removesuffix("\n")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of how many are done, and of how many. It draws on standard error, if that is a terminal."""
+    bar = click.progressbar(length=1, label=label, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty())
+
+    def show(done: int, total: int) -> None:
+        bar.length = total
+        bar.update(done - bar.pos)
+
+    with bar:
+        yield show
 
 
 def byte_size(size: float) -> str:

@@ -1,11 +1,11 @@
 """test: checks ops from their definitions alone."""
 
-import sys
 from typing import Any
 
 import click
 
-from opreg.cli.session import Report, complete_op, definition_paths, load, reporting
+from opreg.cli.session import Report, complete_op, definition_paths, is_pattern, load, ops_named, reporting
+from opreg.cli.terminal import progress_bar
 from opreg.op import Op
 from opreg.registry import Registry
 
@@ -33,10 +33,8 @@ def test(registry: Registry, names: tuple[str, ...], **settings: Any) -> Report:
     loaded = load(registry, paths, counts_others=False) if paths else []
     settings |= {key: settings[key] and settings[key].lower() for key in ("backend", "target")}
     ops = _chosen(registry, names, loaded if paths else None, settings["backend"], settings["target"])
-    with click.progressbar(
-        length=len(ops), label="testing", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as bar:
-        report = testing.check(ops, progress=lambda: bar.update(1), files=paths, **settings)
+    with progress_bar("testing") as progress:
+        report = testing.check(ops, progress=progress, files=paths, **settings)
     results = [
         outcome._asdict()
         | {"finding": outcome.finding and outcome.finding._asdict() | {"case": str(outcome.finding.case)}}
@@ -49,12 +47,8 @@ def _chosen(
     registry: Registry, names: tuple[str, ...], loaded: list[str] | None, backend: str | None, target: str | None
 ) -> list[Op]:
     """An op that is named is always reported on. Any other must pass the filters."""
-    is_pattern = {name: not set(name).isdisjoint("*?[") for name in names}
-    named = [registry[name] for name in names if not is_pattern[name]]
-    if names:
-        matched = [op for name in names if is_pattern[name] for op in registry.find(name)]
-    else:
-        matched = list(registry) if loaded is None else [registry[name] for name in loaded]
+    named = [registry[name] for name in names if not is_pattern(name)]
+    matched = list(registry) if loaded is None and not names else ops_named(registry, names or loaded or ())
     if backend == "gradient":
         matched = [op for op in matched if op.definition.grad or op._pipeline().derives_gradient]
     elif backend or target:

@@ -3,7 +3,7 @@
 import ast
 import math
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -169,3 +169,9 @@ def _literal(text: str) -> Any:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise ValueError("after = comes a number, a list of numbers, or text in quotes") from None
+
+
+def signature_text(inputs: Sequence[TensorSpec | None], attrs: Mapping[str, Any]) -> str:
+    """What tells one call of an op from another, as far as a kernel can know."""
+    specs = [str(spec or "none") for spec in inputs]
+    return ", ".join([*specs, *(f"{name}={value!r}" for name, value in attrs.items())])

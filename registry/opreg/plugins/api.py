@@ -9,6 +9,7 @@ from typing import Any
 from attrs import field, frozen
 
 from opreg.model.definition import Impl, OpDef, Port
+from opreg.model.spec import signature_text
 
 API_VERSION = 1
 
@@ -84,6 +85,11 @@ class Request:
         )
 
     @property
+    def signature(self) -> str:
+        """The inputs' specs and the attributes, as text."""
+        return signature_text(self.inputs, self.attrs)
+
+    @property
     def overwritten(self) -> dict[int, int]:
         """For each in-place output, the position of the input that it overwrites."""
         names = [port.name for port in self.input_ports]
@@ -110,6 +116,14 @@ class Refusal:
 
     code: str
     reason: str
+
+
+@frozen
+class Saved:
+    """An implementation as a bundle holds it."""
+
+    options: Mapping[str, Any]  # plain data, in which a file has the name that `keep` gave
+    keeps_to_level: bool = True  # if its code may need more than the CPU level asked for, only a like CPU runs it
 
 
 @frozen

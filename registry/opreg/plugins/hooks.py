@@ -7,7 +7,7 @@ from typing import Any
 import pluggy
 
 from opreg.model.definition import OpDef
-from opreg.plugins.api import Backend, Kernel, Pack, Refusal, Request
+from opreg.plugins.api import Backend, Kernel, Pack, Refusal, Request, Saved
 from opreg.reading.source import Document, Source
 
 hookimpl = pluggy.HookimplMarker("opreg")
@@ -45,6 +45,14 @@ def opreg_build(request: Request) -> Kernel | None:
 @_hookspec
 def opreg_build_backward(request: Request, wrt: tuple[int, ...]) -> Kernel | None:
     """A kernel from the inputs and a cotangent per floating output to the gradients of the inputs at `wrt`."""
+
+
+@_hookspec
+def opreg_save(requests: Sequence[Request], keep: Callable[[str, bytes], str]) -> Saved | str | None:
+    """For a bundle: options that serve these built requests with no compiler and no source; or why there are none.
+
+    `keep(name, content)` adds a file, and gives the name that it has there.
+    """
 
 
 # Entry-point group opreg.bridges. An entry point has the name of its framework's package.

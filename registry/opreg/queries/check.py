@@ -18,7 +18,9 @@ def check_op(op: OpDef, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mist
     yield from check_repeats(op)
     for impl in op.impls:
         yield from check_rows(op, impl, notes)
-        if impl.options or not impl.signature:  # a record that only describes a kernel has nothing for a backend
+        if reason := impl.facts.get("unavailable"):
+            notes.append(Mistake(impl.location, f"its {impl.backend} kernel cannot run here: {reason}"))
+        elif impl.options or not impl.signature:  # a record that only describes a kernel has nothing for a backend
             yield from _check_impl(impl, plugins, notes)
 
 

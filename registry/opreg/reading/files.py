@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from opreg.errors import DefinitionError, Location, Mistake
+from opreg.model.definition import OpDef
 from opreg.reading.nodes import Mistakes, Node
 from opreg.reading.ops import Definition, Extension, read_document
 from opreg.reading.sharing import written_out
@@ -17,6 +18,7 @@ from opreg.reading.source import Document, Source, unreadable
 ForeignReader = Callable[[Source], list[Document] | None]
 
 _YAML = (".yaml", ".yml")
+BUNDLE = ".opreg"
 _OUR_KEYS = {"op", "inputs", "outputs", "impls"}
 _OUR_LINE = re.compile(r"^\{?\s?op\s*:", re.MULTILINE | re.IGNORECASE)
 
@@ -48,7 +50,9 @@ class Reading:
             try:
                 self._read_source(source)
             except DefinitionError as error:
-                (self.mistakes if source.named or source.suffix in _YAML else self.flaws).extend(error.mistakes)
+                (self.mistakes if source.named or source.suffix in (*_YAML, BUNDLE) else self.flaws).extend(
+                    error.mistakes
+                )
         if before == (len(self.parsed), len(self.mistakes)):
             place = Location(path.file if isinstance(path, Source) else path)
             self.mistakes += self.flaws[flaws_before:] or [
@@ -70,6 +74,9 @@ class Reading:
             self._adopt(parsed.definition)
 
     def _read_source(self, source: Source) -> None:
+        if source.suffix == BUNDLE:
+            self._read_bundle(source)
+            return
         is_yaml = source.suffix in _YAML
         nodes = source.yaml() if is_yaml else []
         mistakes = source.yaml_mistakes
@@ -89,6 +96,17 @@ class Reading:
         for number, node in enumerate(written_out(nodes)):
             if definition := read_document(node, source.folder, self.namespace, number):
                 self.parsed.append(Parsed(definition, self.keep(node, source.folder, number)))
+
+    def _read_bundle(self, source: Source) -> None:
+        from opreg.reading.bundle import open_bundle
+
+        documents, folder, not_held = open_bundle(source.file)
+        place = Location(source.file)
+        self.notes += [Mistake(place, f"it does not hold {line}") for line in not_held]
+        for number, document in enumerate(documents):
+            if definition := read_document(Node.at(place, document, self.mistakes), folder, self.namespace, number):
+                marked = evolve(definition, is_bundled=True) if isinstance(definition, OpDef) else definition
+                self.parsed.append(Parsed(marked, None))  # no index may name a folder that ends with this process
 
     def _take_foreign(self, source: Source, documents: list[Document]) -> None:
         self.flaws += source.flaws

@@ -41,6 +41,9 @@ class Candidate:
         """The target that it is written for."""
         return self.impl.target or (self.backend.targets[0] if self.backend else "cpu")
 
+    def is_for(self, target: str) -> bool:
+        return self.impl.target in (None, target) and (self.backend is None or target in self.backend.targets)
+
     def obstacle(self, target: str) -> Refusal | None:
         """What keeps this from running on the target, whatever the inputs."""
         name, own_target = self.impl.backend, self.impl.target
@@ -52,8 +55,8 @@ class Candidate:
             return Refusal("broken-plugin", str(self.plugin.error))
         if target not in self.backend.targets:
             return Refusal("target", f"{name} runs on {' and '.join(self.backend.targets)}, and the target is {target}")
-        if self.backend.unavailable:
-            return Refusal("unavailable", self.backend.unavailable)
+        if reason := self.backend.unavailable or self.impl.facts.get("unavailable"):  # a bundle's, for another CPU
+            return Refusal("unavailable", str(reason))
         return self._missing_kernel() if self.impl.signature and not self.impl.options else None
 
     def _missing_kernel(self) -> Refusal | None:

@@ -96,11 +96,21 @@ class Inference:
                 raise UnsettledError(
                     f"{self._op.label}: nothing gives the {'shape' if spec else 'dtype'} of {output.port.name}: "
                     "not its rule, not an `infer:` function, and not a backend that can run here"
-                    + "; a YAML definition of the same name can give it a rule"
-                    * self._op.is_derived
+                    + self._what_to_add(output)
                 )
             specs.append(spec)
         return tuple(specs)
+
+    def _what_to_add(self, output: Output) -> str:
+        if not self._op.is_derived:
+            return ""
+        cure = "; a YAML definition of the same name can give it a rule"
+        if output.dtype:
+            return cure
+        dtypes = allowed_dtypes(self._op, output.port, {})
+        cure += f', such as its `inputs` with `outputs: {{{output.port.name}: "DTYPE[...]"}}`'
+        cure += f", where DTYPE is {' or '.join(dtypes)}" * all(dtypes)
+        return cure + "".join(f"; or the attribute {name} may name the dtype" for name in self._dtype_attrs[:1])
 
     def _apply_rule(
         self, arguments: Arguments, casts: Cast, count: int | None

@@ -71,6 +71,14 @@ class Pipeline:
     def select(self, arguments: Arguments, narrowing: Narrowing) -> Choice:
         outputs = self._outputs_or_nearest_row(arguments, narrowing)
         with self.clock.stage("select"):
+            choice = self._selection(arguments, outputs, narrowing).explain()
+            if not choice.impl.signature or all(output.dtype for output in outputs):
+                return choice
+            # Any row would do for an open dtype, but a build asks the record, and must not differ from this.
+            chosen = next(candidate for candidate in self.candidates if candidate.impl is choice.impl)
+            outputs = self.inference.outputs(arguments, narrowing, [*self._advisers(narrowing), chosen])
+            if all(own.dtype in (None, spec.dtype) for own, spec in zip(outputs, choice.outputs, strict=False)):
+                return choice
             return self._selection(arguments, outputs, narrowing).explain()
 
     def build(self, arguments: Arguments, narrowing: Narrowing, *, to_run: bool = True) -> Built:

@@ -10,8 +10,6 @@ from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 from typing import Any
 
-from hypothesis.configuration import set_hypothesis_home_dir
-
 from opreg.cache import BuildCache
 from opreg.errors import ArgumentError, OpregError
 from opreg.op import Op
@@ -35,10 +33,15 @@ __all__ = [
 ]
 
 
-def check(
-    ops: Op | Iterable[Op], *, jobs: int | None = None, progress: Callable[[], None] = lambda: None, **settings: Any
-) -> Report:
-    """Tests each implementation that can run here. `progress` is called after each op.
+Progress = Callable[[int, int], None]
+
+
+def _unseen(done: int, total: int) -> None:
+    pass
+
+
+def check(ops: Op | Iterable[Op], *, jobs: int | None = None, progress: Progress = _unseen, **settings: Any) -> Report:
+    """Tests each implementation that can run here. `progress` is told how many ops are done, and of how many.
 
     The settings are `cases`, `seed`, `timeout`, `backend`, `target` and `case`, as `opreg test` has them.
     """
@@ -59,7 +62,7 @@ def pytest_cases(ops: Op | Iterable[Op], **settings: Any) -> Any:
 
     @pytest.mark.parametrize(("suite", "subject"), cases)
     def test_op(suite: Suite, subject: Any) -> None:
-        (outcome,) = _run([(suite, [subject])], 1, lambda: None).outcomes
+        (outcome,) = _run([(suite, [subject])], 1, _unseen).outcomes
         if outcome.status == "skipped":
             pytest.skip(outcome.note)
         if outcome.finding:
@@ -79,7 +82,9 @@ def _suite(op: Op, given: dict[str, Any]) -> Suite:
     return Suite(op, settings._replace(case=Case.parse(settings.case)) if isinstance(settings.case, str) else settings)
 
 
-def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Callable[[], None]) -> Report:
+def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Progress) -> Report:
+    from hypothesis.configuration import set_hypothesis_home_dir  # once, for all drivers
+
     def drive(at: int, _send: object) -> list[Outcome]:
         set_hypothesis_home_dir(BuildCache().root / "hypothesis")  # not the user's working directory
         suite, subjects = work[at]
@@ -87,6 +92,7 @@ def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Callab
 
     done: dict[int, list[Outcome]] = {}
     waiting = list(reversed(range(len(work))))
+    progress(0, len(work))
     with ExitStack() as stack:
         idle = [stack.enter_context(closing(Worker(drive))) for _ in range(jobs or os.cpu_count() or 1)]
         busy: dict[Any, tuple[Worker, int]] = {}
@@ -102,5 +108,5 @@ def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Callab
                 except Died as died:
                     raise OpregError(f"a test could not go on: {died}") from None
                 idle.append(driver)
-                progress()
+                progress(len(done), len(work))
     return Report(tuple(outcome for at in sorted(done) for outcome in done[at]))

@@ -3,14 +3,11 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import closing, suppress
 from itertools import product
 from random import Random
 from typing import NamedTuple
-
-import hypothesis
-from hypothesis import strategies
 
 from opreg.testing.case import DATA, STRIDES, Case
 from opreg.testing.report import Finding, Settings
@@ -52,8 +49,7 @@ class Campaign:
     def run(self, examples: Sequence[Case]) -> Tally:
         with closing(self._worker):
             if not any(self._fails(case) for case in examples) and not self._settings.case:
-                with suppress(_Failed, _Enough, hypothesis.errors.Flaky, hypothesis.errors.Unsatisfiable):
-                    self._property()()
+                self._draw_and_shrink()
             finding = self._smallest() if self._findings else None
         verdicts = self._verdicts.values()
         refusals = Counter(verdict.message for verdict in verdicts if verdict.kind == "refused")
@@ -62,7 +58,10 @@ class Campaign:
         passed = sum(verdict.kind == "passed" for verdict in verdicts)
         return Tally(passed, sum(verdict.compared for verdict in verdicts), refusals, finding)
 
-    def _property(self) -> Callable[[], None]:
+    def _draw_and_shrink(self) -> None:
+        import hypothesis  # slow to import, and timing an op needs none of it
+        from hypothesis import strategies
+
         @hypothesis.seed(self._settings.seed)
         @hypothesis.settings(
             hypothesis.settings.get_profile("default"),
@@ -81,7 +80,8 @@ class Campaign:
             if case and any(map(self._fails, self._worth_running(case))):
                 raise _Failed
 
-        return holds
+        with suppress(_Failed, _Enough, hypothesis.errors.Flaky, hypothesis.errors.Unsatisfiable):
+            holds()
 
     def _worth_running(self, case: Case) -> list[Case]:
         """Where builds are dear, only cases that bring something new get one, and each then runs on all data."""

@@ -32,7 +32,7 @@ _Dumper.add_representer(str, _text)
 
 def write_yaml(ops: Sequence[OpDef], folder: Path | None) -> str:
     """Paths are relative to `folder`, or absolute without one."""
-    documents = [document for op in ops for document in _documents(op, folder)]
+    documents = [document for op in ops for document in documents_of(op, folder)]
     style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 10_000}
     try:
         text: str = yaml.dump_all(documents, Dumper=_Dumper, allow_unicode=True, **style)
@@ -42,7 +42,7 @@ def write_yaml(ops: Sequence[OpDef], folder: Path | None) -> str:
         raise OpregError(f"cannot write this as YAML: {error}") from None
 
 
-def _documents(op: OpDef, folder: Path | None) -> Iterator[dict[str, Any]]:
+def documents_of(op: OpDef, folder: Path | None) -> Iterator[dict[str, Any]]:
     head = _given({"op": op.label, "aliases": op.aliases, "doc": op.doc})
     impls = [_impl(op, impl, folder) for impl in op.impls]
     records = [impl for impl in impls if "signature" in impl]

@@ -1,0 +1,1 @@
+"""Building many kernels at once, and writing them into a bundle."""

@@ -1,0 +1,101 @@
+"""From what was asked to distinct tasks, each for one op at one signature."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from random import Random
+from typing import Any, NamedTuple
+
+from opreg.batch.model import Build, Result
+from opreg.errors import ArgumentError, OpregError, brief
+from opreg.model.definition import Impl
+from opreg.model.spec import TensorSpec, signature_text
+from opreg.op import Op
+from opreg.stages.arguments import Arguments
+from opreg.stages.candidates import Candidate
+from opreg.testing.search import Search, drawable
+from opreg.testing.space import Space
+
+MAX_ROWS = 4096  # of one implementation, for `every_row`
+_SAMPLE_ELEMENTS = 256
+_SAMPLE_DRAWS = 8
+
+
+class Task(NamedTuple):
+    op: Op
+    arguments: Arguments
+    impl: Impl | None = None  # None: whichever selection takes
+
+    @property
+    def signature(self) -> str:
+        return signature_text(self.arguments.inputs, self.arguments.attrs)
+
+
+def tasks_of(builds: Iterable[Any], lookup: Callable[[str], Op]) -> tuple[list[Op], list[Task | Result]]:
+    """The ops, and their tasks. What cannot even be asked is a Result already."""
+    ops: dict[Op, None] = {}
+    found: dict[object, Task | Result] = {}
+    for build in map(_as_build, builds):
+        try:
+            op = build.op if isinstance(build.op, Op) else lookup(build.op)
+            ops[op] = None
+            for task in _expanded(op, build):
+                found.setdefault((op, task.signature, task.arguments.ports, id(task.impl)), task)
+        except OpregError as error:
+            name = build.op.definition.label if isinstance(build.op, Op) else build.op
+            result = Result(name, ", ".join(map(brief, build.inputs or ())), "failed", error=error)
+            found.setdefault(str(result), result)
+    return list(ops), list(found.values())
+
+
+def _as_build(given: Any) -> Build:
+    if isinstance(given, Op | str):
+        return Build(given)
+    if isinstance(given, list | tuple) and given:
+        return Build(given[0], given[1:] or None)
+    if not isinstance(given, Build):
+        raise ArgumentError(f"expected an opreg.Build, or an op with its inputs, not {brief(given)}")
+    return given
+
+
+def _expanded(op: Op, build: Build) -> Iterator[Task]:
+    binder = op._pipeline().binder
+    if build.inputs is None and op.inputs:
+        for candidate in _runnable(op):
+            if candidate.backend and not candidate.backend.compiles_per_shape:
+                yield from _sample(op, candidate, build)
+        return
+    arguments = binder.bind(build.inputs or (), build.attrs)
+    if not build.every_row:
+        yield Task(op, arguments)
+        return
+    for candidate in _runnable(op):
+        yield from (Task(op, typed, candidate.impl) for typed in _in_every_dtype(op, candidate.impl, arguments))
+
+
+def _runnable(op: Op) -> list[Candidate]:
+    narrowing = op._narrowing
+    candidates = op._pipeline().candidates
+    return [c for c in candidates if narrowing.backend in (None, c.impl.backend) and c.is_for(narrowing.target)]
+
+
+def _sample(op: Op, candidate: Candidate, build: Build) -> Iterator[Task]:
+    """Any call that the rule allows makes the library."""
+    search = Search(Space(op.definition), candidate.impl, _SAMPLE_ELEMENTS)
+    cases = filter(None, (search.draw(Random(seed)) for seed in range(_SAMPLE_DRAWS)))
+    if (case := max(cases, key=lambda case: case.elements, default=None)) is None:
+        raise ArgumentError(f"give its inputs, since {search.obstacle}")
+    yield Task(op, op._pipeline().binder.bind(case.inputs, {**case.attrs, **build.attrs}), candidate.impl)
+
+
+def _in_every_dtype(op: Op, impl: Impl, arguments: Arguments) -> Iterator[Arguments]:
+    if sum(map(len, impl.patterns)) > MAX_ROWS:
+        raise ArgumentError(f"{impl.location} has more than {MAX_ROWS} rows; narrow its `types`, or give the dtypes")
+    for pattern in impl.patterns:
+        columns = {port.type.dtype: dtypes for port, (dtypes, _) in zip(op.inputs, pattern.columns, strict=False)}
+        for dtypes in product(*map(drawable, columns.values())):
+            chosen = dict(zip(columns, dtypes, strict=True))
+            specs = [
+                spec and TensorSpec(chosen.get(port.type.dtype, spec.dtype), spec.shape, spec.format, spec.value)
+                for spec, port in zip(arguments.inputs, arguments.ports, strict=True)
+            ]
+            yield arguments._replace(inputs=tuple(specs))

@@ -1,0 +1,5 @@
+module Add
+
+add!(a, b, y) = y .= a .+ b
+
+end

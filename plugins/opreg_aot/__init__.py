@@ -1,4 +1,4 @@
-"""The AOT backend: C and C++ sources and libraries on MindSpore's custom-operator ABI.
+"""The AOT backend: C, C++ and CUDA sources and libraries on MindSpore's custom-operator ABI.
 
 A backend that generates native code builds it with `compiler.compile_library`,
 and runs it with `launcher.native_kernel`.

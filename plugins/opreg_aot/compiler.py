@@ -13,8 +13,8 @@ from typing import TypeVar
 from attrs import asdict, evolve, field, frozen
 
 import opreg
-from opreg_aot import INCLUDE_DIR, dependencies
-from opreg_aot.toolchain import LANGUAGES, Compiler, cpu_features, find_compiler
+from opreg_aot import INCLUDE_DIR, cuda, dependencies
+from opreg_aot.toolchain import LANGUAGES, Compiler, cpu_features, find_compiler, find_nvcc_host
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ TIME_LIMIT = 600  # seconds, for one run of the compiler
 LIBRARY_NAME = "kernel.so"
 
 _NATIVE = ("-march=native",) if platform.machine() in ("x86_64", "aarch64") else ()
-_FLAGS = {"C": ("-O3", "-fPIC", *_NATIVE), "C++": ("-std=c++17", "-O3", "-fPIC", *_NATIVE)}
+_FLAGS = {"C": ("-O3", "-fPIC", *_NATIVE), "C++": ("-std=c++17", "-O3", "-fPIC", *_NATIVE), "CUDA": cuda.FLAGS}
 _STRING_ABI = "-D_GLIBCXX_USE_CXX11_ABI"  # 0 is MindSpore's, so that what we build loads there too
 # Given to the linker, these make the whole process flush tiny numbers to zero.
 _FAST_MATH = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations")
@@ -43,6 +43,7 @@ class Job:
     library_dirs: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()  # a name for -l, or an absolute path
     folder: Path = Path("/")
+    for_gpu: bool = False  # nvcc then builds every source, and links
 
     def located_libraries(self) -> list[str]:
         """By path wherever that is known: the loader takes any two libraries of one name to be the same."""
@@ -51,18 +52,26 @@ class Job:
 
     def compilers(self) -> dict[str, Compiler]:
         """By language. Raises NoCompiler."""
-        languages = {_language(source) for source in (*self.sources, *map(Path, self.generated))}
+        if self.for_gpu:
+            return {"CUDA": find_compiler("CUDA"), "host": find_nvcc_host()}
+        languages = {self.language_of(source) for source in (*self.sources, *map(Path, self.generated))}
         return {language: find_compiler(language) for language in sorted(languages)}
+
+    def language_of(self, source: Path) -> str:
+        return "CUDA" if self.for_gpu else LANGUAGES[source.suffix.lower()]
 
 
 def compile_library(job: Job, load: Callable[[Path], T]) -> T:
     """`load` on the job's library, which is built only if the cache lacks it."""
     compilers = job.compilers()
+    if job.for_gpu:
+        job = evolve(job, sources=(*job.sources, cuda.RUNTIME_SOURCE), flags=cuda.with_architectures(job.flags))
     recipe = [
         asdict(job, value_serializer=_as_json),
         job.located_libraries(),
         [compiler.identity() for compiler in compilers.values()],
         [_FLAGS, _STRING_ABI, _EXPORTS, str(INCLUDE_DIR), cpu_features()],
+        job.for_gpu and cuda.architectures(),  # which decide what -arch=native means
     ]
     return opreg.BuildCache().get(
         job.label,
@@ -76,10 +85,6 @@ def _as_json(_instance: object, _attribute: object, value: object) -> object:
     return str(value) if isinstance(value, Path) else value
 
 
-def _language(source: Path) -> str:
-    return LANGUAGES[source.suffix.lower()]
-
-
 def _build_first(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> list[Path]:
     *hopeful, last = (evolve(job, flags=job.flags + flags) for flags in job.alternatives)
     for attempt in hopeful:
@@ -91,12 +96,15 @@ def _build_first(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> 
 def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterator[Path]:
     """Yields the files that decide the result."""
     include_dirs = list(dict.fromkeys([*job.include_dirs, *(source.parent for source in job.sources), INCLUDE_DIR]))
+    libraries = job.located_libraries()
+    if job.for_gpu:
+        cuda.check_names([staging, *job.sources, *include_dirs, *job.library_dirs], libraries)
     for name, text in job.generated.items():
         (staging / name).write_text(text, encoding="utf-8")
     objects: list[Path] = []
     log: list[str] = []
     for number, source in enumerate([*job.sources, *(staging / name for name in job.generated)]):
-        language, object_file, depfile = _language(source), staging / f"{number}.o", staging / f"{number}.d"
+        language, object_file, depfile = job.language_of(source), staging / f"{number}.o", staging / f"{number}.d"
         command = [*compilers[language].command, *_FLAGS[language], *_flags_for(language, job.flags)]
         command += [f"-I{folder}" for folder in include_dirs]
         command += ["-MD", "-MF", str(depfile), "-MT", "object", "-c", str(source), "-o", str(object_file)]
@@ -108,15 +116,16 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
 
     exports = staging / "exports.map"
     exports.write_text(_EXPORTS)
-    language = "C++" if "C++" in compilers else "C"
+    language = "CUDA" if job.for_gpu else "C++" if "C++" in compilers else "C"
+    for_linker = cuda.for_linker if job.for_gpu else _for_linker
     command = [*compilers[language].command, "-shared", *map(str, objects)]
     command += [flag for flag in _flags_for(language, job.flags) if flag not in _FAST_MATH]
-    command += ["-Wl,-Bsymbolic,--trace", "-Xlinker", f"--version-script={exports}", "-o", str(staging / LIBRARY_NAME)]
-    libraries = job.located_libraries()
+    command += [*for_linker("-Bsymbolic", "--trace", f"--version-script={exports}"), "-o", str(staging / LIBRARY_NAME)]
     files = [Path(library) for library in libraries if os.path.isabs(library)]
     for folder in (*job.library_dirs, *(file.parent for file in files)):
-        command += [f"-L{folder}", "-Xlinker", f"-rpath={folder}"]
-    command += [library if os.path.isabs(library) else f"-l{library}" for library in (*libraries, "m")]
+        command += [f"-L{folder}", *for_linker(f"-rpath={folder}")]
+    for library in (*libraries, "m"):
+        command += for_linker(library) if os.path.isabs(library) else [f"-l{library}"]
     trace = _run(command, job.folder, f"{job.label} does not link", log)
     yield from (path for path in dependencies.of_link(trace, command, job.folder) if not path.is_relative_to(staging))
     for scrap in (*objects, exports):
@@ -124,9 +133,13 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
     (staging / "build.log").write_text("".join(log), encoding="utf-8", errors="replace")
 
 
+def _for_linker(*words: str) -> list[str]:
+    return [part for word in words for part in ("-Xlinker", word)]
+
+
 def _flags_for(language: str, flags: tuple[str, ...]) -> list[str]:
     """One list of flags serves a mix of C and C++, so a standard goes only to its own language."""
-    is_cxx = language == "C++"
+    is_cxx = language != "C"
     chosen = [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
     return [f"{_STRING_ABI}=0", *chosen] if is_cxx and not any(_STRING_ABI in flag for flag in flags) else chosen
 

@@ -1,13 +1,14 @@
 """Hosts one kernel of one library: runs its companions, and picks the way to launch it."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import opreg
 from opreg_aot.abi import KERNEL, Tables, ffi
+from opreg_aot.device import device_kernel
 from opreg_aot.isolation import isolated
 from opreg_aot.launcher import Entry, Launch, native_kernel
 from opreg_aot.library import Library
@@ -18,8 +19,8 @@ _BLANK_EXTRA = ffi.new("void *[5]")  # MindSpore never passes NULL
 
 
 class Host:
-    def __init__(self, library: Library, name: str, source: Path) -> None:
-        self._library, self._name = library, name
+    def __init__(self, library: Library, name: str, source: Path, on_gpu: bool) -> None:
+        self._library, self._name, self._on_gpu = library, name, on_gpu
         self._address = library.require(name, source)
         self._companions = library.companions(name)
 
@@ -44,6 +45,8 @@ class Host:
         if self._companions and self._why_no_shim:
             used = " and ".join(self._name + suffix for suffix in self._companions)
             return f"the library has {used}, and AotExtra is not available: {self._why_no_shim}"
+        if self._on_gpu and self._why_no_shim:  # a forked child cannot use its parent's GPU memory
+            return f"a GPU kernel cannot run without AotExtra: {self._why_no_shim}"
         return None
 
     def infer(self, request: opreg.Request) -> list[Any] | None:
@@ -59,6 +62,9 @@ class Host:
         return [opreg.TensorSpec(dtype, shape) if dtype else shape for dtype, shape in zip(dtypes, shapes, strict=True)]
 
     def kernel(self, request: opreg.Request, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
+        if self._on_gpu:
+            initialise = partial(self._initialise, request, launch=self._shim.call)
+            return device_kernel(self._library, self._name, request, initialise, artifacts)
         tables = Tables(request.inputs + request.outputs)
         launch = Launch(request.inputs, request.outputs, request.overwritten, tables)
         return native_kernel(self._entry(request, tables), launch, artifacts)
@@ -71,15 +77,15 @@ class Host:
                 limit_threads = self._library.find_anywhere("omp_set_num_threads")
                 function = isolated(function, name, len(request.inputs), str(self._why_no_shim), limit_threads)
             return Entry(function, _BLANK_EXTRA, lambda status: opreg.KernelError(failure(name, status, "")))
-        extra = self._extra(request)
-        if "Init" in self._companions:
-            workspaces = [
-                opreg.TensorSpec("uint8", [min(size, 2**62)]) for size in extra.init(self._companions["Init"], tables)
-            ]
-            opreg.check_fits_in_memory(f"{name}Init", workspaces)
-        return Entry(
-            self._shim.launch, extra.pointer, lambda status: opreg.KernelError(failure(name, status, extra.thrown()))
-        )
+        entry, sizes = self._initialise(request, tables, self._shim.launch)
+        opreg.check_fits_in_memory(f"{name}Init", [opreg.TensorSpec("uint8", [min(size, 2**62)]) for size in sizes])
+        return entry
+
+    def _initialise(self, request: opreg.Request, tables: Tables, launch: Any) -> tuple[Entry, list[int]]:
+        """The way in through a function of the shim, and the sizes of the workspaces that NameInit asks for."""
+        name, extra = self._name, self._extra(request)
+        sizes = extra.init(self._companions["Init"], tables) if "Init" in self._companions else []
+        return Entry(launch, extra.pointer, lambda code: opreg.KernelError(failure(name, code, extra.thrown()))), sizes
 
     def _extra(self, request: opreg.Request) -> Extra:
         return Extra(self._shim, self._name, self._address, request)

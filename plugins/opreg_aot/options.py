@@ -60,7 +60,7 @@ def _flags(value: Any, _folder: Path) -> tuple[str, ...]:
 
 
 OPTIONS = {
-    "func": opreg.Option("str", "file:Name, in a C or C++ source or a .so", required=True, resolve=_symbol),
+    "func": opreg.Option("str", "file:Name, in a C, C++ or CUDA source or a .so", required=True, resolve=_symbol),
     "sources": opreg.Option("list[str]", "more sources for the same library", default=(), resolve=_sources),
     "flags": opreg.Option("any", "for the compiler and the linker, after the defaults", default=(), resolve=_flags),
     "include_dirs": opreg.Option("list[str]", "folders of headers", default=(), resolve=_folders),

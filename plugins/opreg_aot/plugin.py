@@ -11,7 +11,7 @@ from opreg_aot.compiler import compile_library
 from opreg_aot.host import Host
 from opreg_aot.library import Library, check_loaded, check_white_list
 from opreg_aot.options import OPTIONS
-from opreg_aot.request import check_no_build_options, job_of, why_no_compiler
+from opreg_aot.request import check_no_build_options, job_of, why_no_compiler, why_other_target
 
 
 class _Loaded(NamedTuple):
@@ -22,18 +22,21 @@ class _Loaded(NamedTuple):
 @opreg.hookimpl
 def opreg_backend() -> opreg.Backend:
     unavailable = None if sys.platform == "linux" else "native kernels run on Linux only"
-    return opreg.Backend("aot", ("cpu",), 30, OPTIONS, unavailable=unavailable, doc="C and C++ sources and libraries")
+    doc = "C, C++ and CUDA sources and libraries"
+    return opreg.Backend("aot", ("cpu", "gpu"), 30, OPTIONS, unavailable=unavailable, doc=doc)
 
 
 @opreg.hookimpl
 def opreg_infer(request: opreg.Request) -> list[Any] | None:
-    if _foreign_dtype(request.inputs) or _why_unavailable(request):
+    if why_other_target(request) or _foreign_dtype(request.inputs) or _why_unavailable(request):
         return None
     return _load(request).host.infer(request)
 
 
 @opreg.hookimpl
 def opreg_check_supported(request: opreg.Request) -> str | opreg.Refusal | None:
+    if reason := why_other_target(request):
+        return opreg.Refusal("target", reason)
     if reason := _why_unavailable(request):
         return opreg.Refusal("unavailable", reason)
     if dtype := _foreign_dtype(request.inputs + request.outputs):
@@ -80,7 +83,7 @@ def _load(request: opreg.Request) -> _Loaded:
         artifacts = {f"{symbol.file.stem}.so" if symbol.is_source else path.name: library.image}
         if symbol.is_source:
             artifacts["build.log"] = path.with_name("build.log").read_bytes()
-        return _Loaded(Host(library, symbol.name, symbol.file), artifacts)
+        return _Loaded(Host(library, symbol.name, symbol.file, request.target == "gpu"), artifacts)
 
     if "loaded" not in request.memo:
         if not symbol.is_source:

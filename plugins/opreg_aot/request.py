@@ -5,7 +5,7 @@ from pathlib import Path
 import opreg
 from opreg_aot.compiler import Job
 from opreg_aot.options import OPTIONS
-from opreg_aot.toolchain import NoCompiler
+from opreg_aot.toolchain import LANGUAGES, NoCompiler
 
 
 def job_of(request: opreg.Request, *more_include_dirs: Path) -> Job:
@@ -16,8 +16,24 @@ def job_of(request: opreg.Request, *more_include_dirs: Path) -> Job:
         tuple(dict.fromkeys([file, *options["sources"]])),
         include_dirs=(*options["include_dirs"], *more_include_dirs),
         folder=request.impl.folder,
+        for_gpu=request.target == "gpu" or bool(_cuda_source(request)),
         **{name: options[name] for name in ("flags", "library_dirs", "libraries")},
     )
+
+
+def why_other_target(request: opreg.Request) -> str | None:
+    """A kernel takes the memory of one side only, though the backend serves both. By default, .cu means the GPU."""
+    file, cuda = request.options["func"].file, _cuda_source(request)
+    if cuda and request.target != "gpu":
+        return f"{cuda} is CUDA, which needs the target gpu, and the target is {request.target}"
+    if request.target == "gpu" and not (cuda or request.impl.target):
+        return f"{file.name} is taken to be for the cpu, since the implementation does not say `target: gpu`"
+    return None
+
+
+def _cuda_source(request: opreg.Request) -> str | None:
+    files = (request.options["func"].file, *request.options["sources"])
+    return next((file.name for file in files if LANGUAGES.get(file.suffix.lower()) == "CUDA"), None)
 
 
 def why_no_compiler(request: opreg.Request) -> str | None:

@@ -197,18 +197,26 @@ int opreg_infer_type(Extra *extra, void *function, int several, int count, const
   });
 }
 
-// Has a kernel's signature. Each call gets workspaces of its own, so calls may overlap; but a kernel
-// that keeps data may also change it, and so runs on one thread at a time.
-int opreg_launch(int count, void **tensors, int *ndims, int64_t **shapes, const char **dtypes, void *stream, Extra *extra) {
+// Has a kernel's signature. A kernel that keeps data may also change it, and so runs on one thread at a time.
+int opreg_call(int count, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *stream, Extra *extra) {
   return Guarded([&] {
     std::unique_lock<std::mutex> lock(extra->running, std::defer_lock);
     if (extra->data) lock.lock();
-    if (extra->workspace.empty()) return extra->kernel(count, tensors, ndims, shapes, dtypes, stream, extra);
-    vector<void *> params(tensors, tensors + count);
-    vector<std::unique_ptr<char[]>> buffers;
-    for (size_t size : extra->workspace) params.push_back(buffers.emplace_back(new char[size]).get());
-    return extra->kernel(params.size(), params.data(), ndims, shapes, dtypes, stream, extra);
+    return extra->kernel(count, params, ndims, shapes, dtypes, stream, extra);
   });
+}
+
+// The same, with the workspaces added in the host's memory. Each call gets its own, so calls may overlap.
+int opreg_launch(int count, void **tensors, int *ndims, int64_t **shapes, const char **dtypes, void *stream, Extra *extra) {
+  if (extra->workspace.empty()) return opreg_call(count, tensors, ndims, shapes, dtypes, stream, extra);
+  vector<void *> params;
+  vector<std::unique_ptr<char[]>> buffers;
+  int status = Guarded([&] {
+    params.assign(tensors, tensors + count);
+    for (size_t size : extra->workspace) params.push_back(buffers.emplace_back(new char[size]).get());
+    return 0;
+  });
+  return status ? status : opreg_call(params.size(), params.data(), ndims, shapes, dtypes, stream, extra);
 }
 
 }  // extern "C"

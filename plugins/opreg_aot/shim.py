@@ -23,6 +23,7 @@ _FUNCTIONS = {
     "init": "int(*)(void *, uintptr_t, void *, void *, void *)",
     "infer_shape": "int(*)(void *, uintptr_t, int, void *, void *)",
     "infer_type": "int(*)(void *, uintptr_t, int, int, int *)",
+    "call": KERNEL,
     "launch": KERNEL,
 }
 _DTYPES_BY_ID = {number: name for name, number in TYPE_IDS.items()}

@@ -1,4 +1,4 @@
-"""Finds the C and C++ compilers, and says what makes one differ from another without running it."""
+"""Finds the C, C++ and CUDA compilers, and says what makes one differ from another without running it."""
 
 import os
 import platform
@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-LANGUAGES = {".c": "C", ".cc": "C++", ".cpp": "C++", ".cxx": "C++"}
+LANGUAGES = {".c": "C", ".cc": "C++", ".cpp": "C++", ".cxx": "C++", ".cu": "CUDA"}
 
-_VARIABLES = {"C": "CC", "C++": "CXX"}
-_USUAL_NAMES = {"C": ("cc", "gcc", "clang"), "C++": ("c++", "g++", "clang++")}
+_VARIABLES = {"C": "CC", "C++": "CXX", "CUDA": "CUDACXX"}
+_USUAL_NAMES = {"C": ("cc", "gcc", "clang"), "C++": ("c++", "g++", "clang++"), "CUDA": ("nvcc",)}
 _STEERING = (
     "CPATH",
     "C_INCLUDE_PATH",
@@ -21,6 +21,9 @@ _STEERING = (
     "COMPILER_PATH",
     "GCC_EXEC_PREFIX",
     "LD_RUN_PATH",
+    "NVCC_CCBIN",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
 )
 _MAX_SCRIPT_BYTES = 2**16
 
@@ -51,7 +54,7 @@ def _stamp(path: str) -> tuple[int, int]:
 
 
 def find_compiler(language: str) -> Compiler:
-    """CC or CXX if it is set, which may carry arguments; otherwise the first of the usual names in PATH."""
+    """CC, CXX or CUDACXX if it is set, which may carry arguments; otherwise the first of the usual names in PATH."""
     variable, names = _VARIABLES[language], _USUAL_NAMES[language]
     setting = os.environ.get(variable, "").strip()
     try:
@@ -63,7 +66,16 @@ def find_compiler(language: str) -> Compiler:
             return Compiler((os.path.abspath(path), *arguments))
     if setting:
         raise NoCompiler(f"no {language} compiler: {variable} is {setting!r}, which is not a program here")
-    raise NoCompiler(f"no {language} compiler: none of {', '.join(names)} is in PATH, and {variable} is not set")
+    absent = f"none of {', '.join(names)} is" if len(names) > 1 else f"{names[0]} is not"
+    raise NoCompiler(f"no {language} compiler: {absent} in PATH, and {variable} is not set")
+
+
+def find_nvcc_host() -> Compiler:
+    """The compiler that nvcc runs for host code."""
+    setting = os.environ.get("NVCC_CCBIN") or "gcc"
+    if path := shutil.which(setting) or shutil.which("gcc", path=setting):
+        return Compiler((os.path.abspath(path),))
+    raise NoCompiler(f"no host compiler for nvcc: {setting!r} is not a program here; NVCC_CCBIN names another")
 
 
 @cache

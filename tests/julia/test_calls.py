@@ -186,7 +186,9 @@ def test_mistakes_in_func(unary, write, func, message):
 
 def test_an_edit_counts_once_the_op_is_loaded_again(unary, write):
     folder = "odd $name: é #1"
-    write(f"{folder}/k.jl", 'module M\ninclude("value.jl")\nconst RUNS = [0]\nf(x, y) = y .= VALUE + (RUNS[1] += 1)\nend')
+    write(
+        f"{folder}/k.jl", 'module M\ninclude("value.jl")\nconst RUNS = [0]\nf(x, y) = y .= VALUE + (RUNS[1] += 1)\nend'
+    )
     seen = []
     for value in (10, 10, 20):
         write(f"{folder}/value.jl", f"const VALUE = {value}")

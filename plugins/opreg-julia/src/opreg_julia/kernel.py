@@ -14,7 +14,6 @@ from opreg_julia.worker import WORKER
 Array = np.ndarray[Any, Any]
 
 _ALIGNMENT = 64
-_STRIPE = 64  # rows, or columns, that are transposed at a time
 _loads = itertools.count()
 
 
@@ -59,11 +58,11 @@ def build(request: opreg.Request) -> opreg.Kernel:
             memory = julia.memory.reserve(size)
             for slot, array in zip(inputs, arrays, strict=False):
                 if slot:
-                    _copy(slot.view(memory), array)
+                    opreg.layouts.copy_into(slot.view(memory), array)
             if failure := julia.ask(message):
                 raise opreg.KernelError(failure)
             for slot, array in zip(outputs, arrays[len(inputs) :], strict=True):
-                _copy(array, slot.view(memory))
+                opreg.layouts.copy_into(array, slot.view(memory))
 
     def run(*arrays: Any) -> Any:
         results = [
@@ -106,14 +105,3 @@ def _lay_out(request: opreg.Request) -> tuple[list[Any], list[Any], int]:
     outputs = [inputs[overwritten[at]] if at in overwritten else place(spec) for at, spec in enumerate(request.outputs)]
     opreg.check_fits_in_memory("the memory shared with Julia", [opreg.TensorSpec("uint8", [size])])
     return inputs, outputs, size
-
-
-def _copy(target: Array, source: Array) -> None:
-    """In one piece, NumPy would transpose a large array with a cache miss for every element."""
-    if target.size < 2**16 or target.strides == source.strides or target.ndim < 2:
-        target[...] = source
-        return
-    if target.strides[0] > target.strides[-1]:
-        target, source = target.T, source.T
-    for start in range(0, len(target), _STRIPE):
-        target[start : start + _STRIPE] = source[start : start + _STRIPE]

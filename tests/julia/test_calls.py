@@ -196,6 +196,17 @@ def test_an_edit_counts_once_the_op_is_loaded_again(unary, write):
     assert seen == [11, 12, 21]  # a file that is unchanged does not run again
 
 
+def test_a_function_may_be_at_the_top_of_its_file(unary, write):
+    write("k.jl", "f(x, y) = y .= 7")
+    assert unary("k.jl:Main:f")(floats(1)) == 7
+
+
+def test_a_missing_function_is_not_taken_from_base(unary, write):
+    write("k.jl", "module M end")
+    with pytest.raises(opreg.BuildError, match="has no function copy!"):
+        unary("k.jl:M:copy!")(floats(1))
+
+
 def test_two_files_may_use_one_module_name(reg, unary, write):
     write("k.jl", "module Kernels\ncopy!(x, y) = y .= 7\nend")
     assert unary("k.jl:Kernels:copy!")(floats(1)) == 7

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -76,3 +77,10 @@ def test_selecting_starts_no_julia_and_a_broken_one_is_quoted(backend, write, mo
     assert python(code, PLUGIN / "example") == (
         "julia\nLinear: build failed in julia: Julia ended with exit status 127\ncannot open libjulia\n"
     )
+
+
+def test_the_guides_quote_the_real_files():
+    files = [file.read_text("utf-8") for pattern in ("src/*/*.py", "example/*") for file in PLUGIN.glob(pattern)]
+    for page in (ROOT / "docs" / "backends.md", PLUGIN / "README.md"):
+        quotes = re.findall(r"^```(?:py|julia)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+        assert quotes and [quote for quote in quotes if not any(quote in file for file in files)] == []

@@ -74,14 +74,16 @@ function include_anew(file::String)
     return included
 end
 
+"Not just any name that the module can see: a missing `copy!` must not turn into that of Base."
 function member(home::Module, name::AbstractString, missing_text::String)
-    isdefined(home, Symbol(name)) && return getfield(home, Symbol(name))
-    own = filter(!in(("eval", "include", string(nameof(home)))), string.(names(home; all=true)))
-    throw(Mistake("$missing_text $name; it has: " * join(filter(!startswith("#"), own), ", ")))
+    own = setdiff(names(home; all=true, imported=true), (:eval, :include, nameof(home)))
+    Symbol(name) in own && return getfield(home, Symbol(name))
+    throw(Mistake("$missing_text $name; it has: " * join(filter(!startswith("#"), string.(own)), ", ")))
 end
 
 function find(home::Module, load::Load)
-    for name in split(load.modulename == "Main" ? "" : load.modulename, '.'; keepempty=false)
+    for name in split(load.modulename, '.')
+        name == "Main" && continue
         home = member(home, name, "$(basename(load.file)) has no module")
     end
     return member(home, load.name, "the module $(load.modulename) has no function")
@@ -152,6 +154,7 @@ is_meant_for(output, result::Union{AbstractArray,Number}) =
 "Julia's own message, and the users' lines that led to it."
 function describe(error, trace)
     text = sprint(showerror, error isa LoadError ? error.error : error; context=:limit => true)
+    isempty(text) && (text = repr(error))  # an empty reply would mean success
     frames = error isa Mistake ? [] : filter(frame -> is_users(string(frame.file)), stacktrace(trace))
     places = unique!(["\n  in $(frame.func) at $(frame.file):$(frame.line)" for frame in frames])
     return replace(text * join(first(places, 10)), r"(Main\.)?var\"##File#\d+\"\." => "", "\0" => "\\0")
@@ -159,9 +162,11 @@ end
 
 is_users(file::String) = isabspath(file) && file != @__FILE__() && isfile(file)
 
+"LIFELINE is never read: it only has to stay open, for `_kill_on_hangup` in process.py."
 function serve()
-    for descriptor in (SOCKET, MEMORY, LIFELINE)  # F_SETFD, FD_CLOEXEC: a kernel's children must not hold them open
-        @ccall fcntl(descriptor::Cint, 2::Cint; 1::Cint)::Cint
+    set_flags, close_on_exec = 2, 1  # a program that a kernel starts must not hold these open
+    for descriptor in (SOCKET, MEMORY, LIFELINE)
+        @ccall fcntl(descriptor::Cint, set_flags::Cint; close_on_exec::Cint)::Cint
     end
     empty!(ARGS)
     incoming, outgoing = fdio(SOCKET), fdio(SOCKET)

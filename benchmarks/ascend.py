@@ -1,4 +1,4 @@
-"""Selection for the target `ascend`, and NodeDef building, over the TBE and AICPU records under OPREG_CORPUS."""
+"""Calls under host emulation; selection and NodeDef building over the TBE and AICPU records under OPREG_CORPUS."""
 
 import os
 import sys
@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 import opreg
-from measure import best_times, print_table
+from measure import best_times, comparison, print_comparisons, print_table
 from opreg_aicpu.node import describe
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 FOLDERS = ("op_info", "cann_ini", "msopgen_json")
 SHAPE = (2, 16, 16, 16)
 SAMPLES = {"int": 1, "float": 0.5, "bool": True, "str": "a", "dtype": "float32", "number": 1, "any": 1}
@@ -73,7 +76,24 @@ def row(work, function, items):
     return work, f"{len(items):,}", f"{seconds:.2f}", f"{seconds / len(items) * 1e6:,.0f}", counts
 
 
+def emulated_calls(shape):
+    """The two examples, warm, beside their formulas in NumPy. The TBE call converts to NC1HWC0 and back."""
+    registry = opreg.Registry(packs=False)
+    registry.load(EXAMPLES / "tbe" / "scale_shift.yaml", EXAMPLES / "aicpu")
+    tbe, aicpu = (registry[name].using(target="ascend") for name in ("ScaleShift", "Above"))
+    generator = np.random.default_rng(0)
+    x, scale = generator.standard_normal(shape, "float32"), generator.standard_normal(shape[1], "float32")
+    for name, ours, formula in (
+        ("TBE ScaleShift", lambda: tbe(x, scale, shift=0.5), lambda: x * scale[:, None, None] + 0.5),
+        ("AICPU Above", lambda: aicpu(x), lambda: x[x > 0]),
+    ):
+        np.testing.assert_allclose(ours(), formula(), atol=1e-5)
+        times = best_times({"ours": ours, "numpy": formula}, rounds=5)
+        yield comparison(f"{name} in host emulation, float32{list(shape)}", times["ours"], "NumPy", times["numpy"])
+
+
 def main():
+    print_comparisons([line for shape in ((2, 16, 4, 4), (16, 64, 56, 56)) for line in emulated_calls(shape)])
     if "OPREG_CORPUS" not in os.environ:
         sys.exit(f"set OPREG_CORPUS to a folder that has {', '.join(FOLDERS)}")
     calls = {"tbe": [], "aicpu": []}

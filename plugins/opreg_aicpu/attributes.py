@@ -4,7 +4,7 @@ import struct
 from typing import Any
 
 import opreg
-from opreg_aicpu.generations import OPS_WITHOUT_ATTRS, Generation, Unsupported
+from opreg_aicpu.generations import Generation, Unsupported
 from opreg_aicpu.node_def_pb2 import AttrValue
 
 _FIELDS = {"int": "i", "float": "f", "bool": "b", "str": "s", "dtype": "type"}
@@ -14,7 +14,7 @@ _DECIDED_BY_VALUE = ("number", "list[number]", "any")
 def attr_values(request: opreg.Request, generation: Generation) -> dict[str, AttrValue]:
     """Those that have a value, under the names that kernels know them by."""
     values: dict[str, AttrValue] = {}
-    for attr in () if request.op.name in OPS_WITHOUT_ATTRS else request.op.attrs:
+    for attr in request.op.attrs:
         if (value := request.attrs.get(attr.name)) is None:
             continue
         name = generation.attr_names.get(attr.name, attr.name)
@@ -39,7 +39,8 @@ def _encode(type_: str, value: Any, generation: Generation) -> AttrValue:
         raise Unsupported(f"the {generation.name} generation has no attributes of type {type_}")
     fields: dict[str, Any]
     if type_ == "list[list[int]]":
-        fields = {"list_list_int": {"list_list_i": [{"list_i": row} for row in value]}}
+        rows = [{"list_i": [_scalar("int", one, generation) for one in row]} for row in value]
+        fields = {"list_list_int": {"list_list_i": rows}}
     elif type_.startswith("list["):
         item = type_.removeprefix("list[").removesuffix("]")
         fields = {"array": {_FIELDS[item]: [_scalar(item, one, generation) for one in value]}}

@@ -14,6 +14,7 @@ class Generation:
     name: str
     dtypes: Mapping[str, int]
     op_names: Mapping[str, str]
+    symbols: Mapping[str, str]  # of the ops whose function has another name
     attr_names: Mapping[str, str]
     attr_types: frozenset[str]
     int_bits: int  # of an int attribute, and of a tensor's size in bytes
@@ -24,6 +25,9 @@ class Generation:
         if dtype not in self.dtypes:
             raise Unsupported(f"the {self.name} generation has no dtype {dtype}")
         return self.dtypes[dtype]
+
+    def dtype_name(self, number: int) -> str | None:
+        return next((name for name, own in self.dtypes.items() if own == number), None)
 
     def holds(self, number: int) -> bool:
         return -(1 << self.int_bits - 1) <= number < 1 << self.int_bits - 1
@@ -67,6 +71,7 @@ _NEW_DTYPES = {
     "quint16": 22,
     "resource": 23,
     "bfloat16": 27,
+    "complex32": 33,
 }
 FORMATS = {
     "NCHW": 0,
@@ -137,13 +142,22 @@ _OLD_ATTR_NAMES = {"queue_name": "channel_name", "shared_name": "channel_name", 
 _OLD_ATTR_TYPES = frozenset({"int", "str", "bool", "float", "list[int]"})
 
 EARLY = Generation(
-    "early", _OLD_DTYPES, _OLD_OP_NAMES, _OLD_ATTR_NAMES, _OLD_ATTR_TYPES, 32, has_ext_info=False, is_current=False
+    "early",
+    _OLD_DTYPES,
+    _OLD_OP_NAMES,
+    _OLD_OP_NAMES,
+    _OLD_ATTR_NAMES,
+    _OLD_ATTR_TYPES,
+    32,
+    has_ext_info=False,
+    is_current=False,
 )
-MIDDLE = evolve(EARLY, name="middle", has_ext_info=True)
+MIDDLE = evolve(EARLY, name="middle", symbols=_OLD_OP_NAMES | {"TopK": "TopKV2"}, has_ext_info=True)
 CURRENT = Generation(
     "current",
     _NEW_DTYPES,
     _NEW_OP_NAMES,
+    _OLD_OP_NAMES | {"Stack": "Pack"},
     _OLD_ATTR_NAMES | {"format": "data_format"},
     _OLD_ATTR_TYPES | {"dtype", "list[float]", "list[str]", "list[bool]", "list[dtype]", "list[list[int]]"},
     64,

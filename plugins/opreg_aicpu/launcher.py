@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,12 +11,12 @@ import opreg
 from opreg_aicpu.attributes import utf8
 from opreg_aicpu.block import ext_info, launch_block, output_shapes
 from opreg_aicpu.generations import Unsupported
+from opreg_aicpu.native import Function
 from opreg_aicpu.node import Node, describe
 from opreg_aot.launcher import dense
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p)
 _STATUSES = {
     1: "invalid parameter",
     2: "inner error",
@@ -31,8 +30,8 @@ _STATUSES = {
 class Launcher:
     """Every call has a block of its own, so calls may overlap."""
 
-    def __init__(self, address: int, request: opreg.Request, node: Node) -> None:
-        self._entry: Callable[[Any], int] = _ENTRY(address)
+    def __init__(self, function: Function, request: opreg.Request, node: Node) -> None:
+        self._function = function
         self._name = request.options["func"].name
         self._request, self._node = request, node
         self._overwritten = request.overwritten
@@ -50,7 +49,7 @@ class Launcher:
         ext = _buffer(ext_info(node))
         addresses = [array.ctypes.data for array in inputs + outputs]
         block = _buffer(launch_block(node, addresses, ctypes.addressof(ext) if node.is_dynamic else 0, len(ext)))
-        if status := self._entry(block):
+        if status := self._function(block):
             meaning = f" ({_STATUSES[status]})" if status in _STATUSES else ""
             raise opreg.KernelError(f"{self._name} returned {status}{meaning} under host emulation")
         if node.is_dynamic:
@@ -64,10 +63,8 @@ class Launcher:
             text = inputs[at].item()
             try:
                 text = text.decode() if isinstance(text, bytes) else text
-                specs[at], inputs[at] = (
-                    opreg.TensorSpec("string", (), value=text),
-                    np.frombuffer(bytearray(utf8(text)), np.uint8),
-                )
+                specs[at] = opreg.TensorSpec("string", (), value=text)
+                inputs[at] = np.frombuffer(bytearray(utf8(text)), np.uint8)
             except (Unsupported, UnicodeDecodeError):
                 raise opreg.KernelError(f"{self._request.input_ports[at].name} is not UTF-8 text") from None
         return describe(evolve(self._request, inputs=tuple(specs)))

@@ -1,24 +1,51 @@
 """A user's kernel as a library for the host, through the compiler driver and cache of the AOT backend."""
 
+import ctypes
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import opreg
 from opreg_aicpu import INCLUDE_DIR
-from opreg_aot.compiler import compile_library
-from opreg_aot.library import Library
+from opreg_aot.compiler import Job, compile_library
+from opreg_aot.library import Library, check_loaded, check_white_list
 from opreg_aot.request import check_no_build_options, job_of, why_no_compiler
+from opreg_aot.toolchain import NoCompiler
+
+Function = Callable[[Any], int]  # from the launch block to the kernel's status
+
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p)
+_GUARD = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
+_GUARD_SOURCE = """\
+#include <stdint.h>
+#include <stdio.h>
+#include <exception>
+
+extern "C" uint32_t guard(uint32_t (*kernel)(void *), void *param, char *thrown, size_t room) {
+  try {
+    return kernel(param);
+  } catch (const std::exception &error) {
+    snprintf(thrown, room, "an exception: %s", error.what());
+  } catch (...) {
+    snprintf(thrown, room, "something that is no std::exception");
+  }
+  return 0;
+}
+"""
 
 
 class HostKernel(NamedTuple):
     library: Library
-    address: int
+    function: Function
 
 
 def why_unavailable(request: opreg.Request) -> str | None:
-    if "loaded" not in request.memo and request.options["func"].is_source:
-        return why_no_compiler(request)
-    return None
+    symbol = request.options["func"]
+    for file in (symbol.file, *request.options["sources"]):
+        check_white_list(file)
+    return why_no_compiler(request) if "loaded" not in request.memo and symbol.is_source else None
 
 
 def load(request: opreg.Request) -> HostKernel:
@@ -26,10 +53,11 @@ def load(request: opreg.Request) -> HostKernel:
     if "loaded" not in request.memo:
         symbol = request.options["func"]
         if symbol.is_source:
-            library = compile_library(job_of(request, INCLUDE_DIR), Library)
+            library = compile_library(job := job_of(request, INCLUDE_DIR), Library)
+            check_loaded(Path(name) for name in job.located_libraries() if name[0] == "/" and ".so" in name)
         else:
             library = _prebuilt(request, symbol.file)
-        request.memo["loaded"] = HostKernel(library, library.require(symbol.name, symbol.file))
+        request.memo["loaded"] = HostKernel(library, _function(library, symbol.name, symbol.file))
     loaded: HostKernel = request.memo["loaded"]
     return loaded
 
@@ -40,3 +68,21 @@ def _prebuilt(request: opreg.Request, file: Path) -> Library:
         return Library(file)
     except opreg.BuildError as error:
         raise opreg.BuildError(f"{error}; host emulation needs a library that is built for this machine") from None
+
+
+def _function(library: Library, name: str, file: Path) -> Function:
+    """A C++ exception that reached Python would end the process, so a small function stands between them."""
+    address = library.require(name, file)
+    if library.has_cxx and not library.has_libcxx:
+        with suppress(NoCompiler):
+            helper = compile_library(Job("aicpu guard", generated={"guard.cc": _GUARD_SOURCE}), Library)
+            return partial(_guarded, _GUARD(helper.require("guard", helper.path)), address, name)
+    return _ENTRY(address)
+
+
+def _guarded(guard: Callable[..., int], address: int, name: str, block: Any) -> int:
+    thrown = ctypes.create_string_buffer(1024)
+    status = guard(address, block, thrown, len(thrown))
+    if thrown.value:
+        raise opreg.KernelError(f"under host emulation, {name} threw {thrown.value.decode(errors='replace')}")
+    return status

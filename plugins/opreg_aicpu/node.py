@@ -7,7 +7,7 @@ from typing import NamedTuple
 import opreg
 from opreg_aicpu import node_def_pb2 as wire
 from opreg_aicpu.attributes import attr_values, utf8
-from opreg_aicpu.generations import FORMATS, OPS_WITH_FORMATS, Generation, Unsupported
+from opreg_aicpu.generations import FORMATS, OPS_WITH_FORMATS, OPS_WITHOUT_ATTRS, Generation, Unsupported
 
 UNKNOWN = -1
 MAX_EXT_RANK = 8  # of a shape in ext info
@@ -29,22 +29,32 @@ class Node(NamedTuple):
     outputs: tuple[Tensor, ...]
     is_dynamic: bool  # the kernel decides an output's shape, and `outputs` has the largest that it may choose
 
+    @property
+    def input_sizes(self) -> list[int]:
+        return [tensor.size for tensor in self.inputs]
+
+    @property
+    def output_sizes(self) -> list[int]:
+        return [tensor.size for tensor in self.outputs]
+
 
 def describe(request: opreg.Request) -> Node:
     """Raises Unsupported if the protocol cannot say it."""
     generation: Generation = request.options["generation"]
+    name = request.options["op_name"] or generation.op_names.get(request.op.name, request.op.name)
+    with_format = generation.is_current and name in OPS_WITH_FORMATS
     _check_no_gap(request)
     bounded = [_bounded(request, port, spec) for port, spec in zip(request.output_ports, request.outputs, strict=True)]
-    inputs = _tensors(request, request.input_ports, request.inputs)
-    outputs = _tensors(request, request.output_ports, bounded)
+    inputs = _tensors(request.input_ports, request.inputs, generation, with_format)
+    outputs = _tensors(request.output_ports, bounded, generation, with_format)
     is_dynamic = tuple(bounded) != request.outputs
     if is_dynamic and not generation.is_current:
         raise Unsupported(f"in the {generation.name} generation, a kernel cannot decide an output's shape")
     if is_dynamic and any(len(tensor.shape or ()) > MAX_EXT_RANK for tensor in inputs + outputs):
         raise Unsupported(f"ext info holds shapes of at most {MAX_EXT_RANK} dimensions")
     message = wire.NodeDef(
-        op=request.options["op_name"] or generation.op_names.get(request.op.name, request.op.name),
-        attrs=attr_values(request, generation),
+        op=name,
+        attrs={} if name in OPS_WITHOUT_ATTRS else attr_values(request, generation),
         inputs=[_message(tensor, generation) for tensor in inputs],
         outputs=[_message(tensor, generation) for tensor in outputs],
     )
@@ -67,8 +77,12 @@ def _bounded(request: opreg.Request, port: opreg.Port, spec: opreg.TensorSpec) -
     bound = request.options["max_shapes"].get(port.name)
     if bound is None or spec.is_static or not request.is_static:
         return spec
-    inputs = zip(request.input_ports, request.inputs, strict=True)
-    counts = {own.name: math.prod(given.shape) for own, given in inputs if given}
+    if spec.format not in ("ND", "NCHW"):
+        raise Unsupported(f"the kernel decides the shape of {port.name}, which cannot be read back from {spec.format}")
+    counts: dict[str, int] = {}
+    for own, given in zip(request.input_ports, request.inputs, strict=True):
+        if given:
+            counts[own.name] = counts.get(own.name, 0) + math.prod(given.shape)
     if missing := [size for size in bound if isinstance(size, str) and size not in counts]:
         raise Unsupported(f"max_shapes of {port.name} names {missing[0]}, which is not among the inputs given")
     shape = tuple(counts.get(size, size) for size in bound)
@@ -78,10 +92,8 @@ def _bounded(request: opreg.Request, port: opreg.Port, spec: opreg.TensorSpec) -
 
 
 def _tensors(
-    request: opreg.Request, ports: Sequence[opreg.Port], specs: Sequence[opreg.TensorSpec | None]
+    ports: Sequence[opreg.Port], specs: Sequence[opreg.TensorSpec | None], generation: Generation, with_format: bool
 ) -> tuple[Tensor, ...]:
-    generation: Generation = request.options["generation"]
-    with_format = generation.is_current and request.op.name in OPS_WITH_FORMATS
     tensors = []
     for port, spec in zip(ports, specs, strict=True):
         try:

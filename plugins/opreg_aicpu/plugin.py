@@ -1,5 +1,6 @@
 """The AICPU backend's hooks."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -8,37 +9,43 @@ from attrs import field, frozen
 import opreg
 from opreg_aicpu import native
 from opreg_aicpu.block import MAX_ADDRESSES
+from opreg_aicpu.entries import entry_of
 from opreg_aicpu.generations import Unsupported
 from opreg_aicpu.node import UNKNOWN, Node, describe
 from opreg_aicpu.options import OPTIONS
-from opreg_aicpu.outputs import open_outputs
+from opreg_aicpu.outputs import open_outputs, unmet_dtype_attr
 from opreg_aicpu.text import as_text
 
 
 @frozen
 class AicpuKernel(opreg.Kernel):
-    """Sizes are in bytes, one for each tensor in the NodeDef. An unknown one is -1."""
+    """Sizes are in bytes, one for each tensor in the NodeDef. An unknown one is -1.
+
+    `library` and `symbol` name what a device would call.
+    """
 
     node: Node = field(kw_only=True, repr=False)
-
-    @property
-    def input_sizes(self) -> list[int]:
-        return [tensor.size for tensor in self.node.inputs]
-
-    @property
-    def output_sizes(self) -> list[int]:
-        return [tensor.size for tensor in self.node.outputs]
+    library: str = field(kw_only=True)
+    symbol: str = field(kw_only=True)
+    input_sizes: list[int] = field(kw_only=True)
+    output_sizes: list[int] = field(kw_only=True)
 
 
 @opreg.hookimpl
 def opreg_backend() -> opreg.Backend:
     doc = "Ascend AI CPU: NodeDef messages, and host emulation"
-    return opreg.Backend("aicpu", ("ascend",), 20, OPTIONS, doc=doc, emulated=True)
+    return opreg.Backend("aicpu", ("ascend",), 20, OPTIONS, doc=doc, emulated=True, decode=as_text)
 
 
 @opreg.hookimpl
-def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec | None] | None:
+def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec | str | None] | None:
     return open_outputs(request) or None
+
+
+@opreg.hookimpl
+def opreg_select_format(request: opreg.Request) -> list[dict[str, str]] | None:
+    """A record with no tensors, such as that of InitData, lists no rows."""
+    return None if request.op.signature.ports else [{}]
 
 
 @opreg.hookimpl
@@ -47,6 +54,8 @@ def opreg_check_supported(request: opreg.Request) -> str | opreg.Refusal | None:
     for name in request.options["max_shapes"]:
         if name not in outputs:
             return f"max_shapes names {opreg.brief(name)}, which is no output{opreg.suggest(str(name), outputs)}"
+    if reason := unmet_dtype_attr(request):
+        return opreg.Refusal("dtype", reason)
     try:
         node = describe(request)
     except Unsupported as error:
@@ -65,18 +74,28 @@ def opreg_check_supported(request: opreg.Request) -> str | opreg.Refusal | None:
 @opreg.hookimpl
 def opreg_build(request: opreg.Request) -> AicpuKernel:
     node = describe(request)
-    artifacts = {"node_def": node.node_def, "node_def.txt": as_text(node.node_def, node.generation).encode()}
+    launch: dict[str, Any] = entry_of(request)._asdict()
+    launch |= {"input_sizes": node.input_sizes, "output_sizes": node.output_sizes}
+    artifacts = {
+        "node_def": node.node_def,
+        "node_def.txt": as_text(node.node_def, node.generation).encode(),
+        "launch.json": f"{json.dumps(launch)}\n".encode(),
+    }
+    if request.options["func"] is not None:
+        artifacts["host_emulation.so"] = native.load(request).library.image
+    return AicpuKernel(_runner(request, node), artifacts, node=node, **launch)
+
+
+def _runner(request: opreg.Request, node: Node) -> Callable[..., Any]:
     if request.options["func"] is None:
-        reason = f"the implementation at {request.impl.location} only describes a kernel; host emulation needs a `func`"
-        return AicpuKernel(_failing(reason), artifacts, node=node)
-    library, address = native.load(request)
-    artifacts["host_emulation.so"] = library.image
+        place = request.impl.location
+        return _failing(f"the implementation at {place} only describes a kernel; host emulation needs a `func`")
     if not request.is_static:
-        return AicpuKernel(_failing("this kernel was built with open sizes"), artifacts, node=node)
+        return _failing("this kernel was built with open sizes")
     from opreg_aicpu.launcher import Launcher  # needs NumPy, which selection and NodeDefs do not
 
-    opreg.check_fits_in_memory(request.op.label, [opreg.TensorSpec("uint8", [tensor.size]) for tensor in node.outputs])
-    return AicpuKernel(Launcher(address, request, node), artifacts, node=node)
+    opreg.check_fits_in_memory(request.op.label, [opreg.TensorSpec("uint8", [size]) for size in node.output_sizes])
+    return Launcher(native.load(request).function, request, node)
 
 
 def _failing(reason: str) -> Callable[..., Any]:

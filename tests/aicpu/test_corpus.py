@@ -1,6 +1,7 @@
 """Real AICPU records."""
 
 import warnings
+from contextlib import suppress
 
 import pytest
 
@@ -11,8 +12,7 @@ from support import corpus
 SAMPLES = {"int": 1, "float": 0.5, "bool": True, "str": "a", "dtype": "float32", "number": 1, "any": 1}
 
 
-# An .ini file does not say which dtypes go together, so most of its outputs have none to build with.
-@pytest.mark.parametrize(("folder", "share"), [("op_info/master", 0.6), ("cann_ini/mindspore_aicpu", 0.05)])
+@pytest.mark.parametrize(("folder", "share"), [("op_info/master", 0.8), ("cann_ini/mindspore_aicpu", 0.7)])
 def test_every_record_gets_a_node_def_or_reasons(reg, folder, share):
     with warnings.catch_warnings(action="ignore", category=opreg.FlawWarning):
         reg.load(corpus(folder))
@@ -30,8 +30,28 @@ def test_every_record_gets_a_node_def_or_reasons(reg, folder, share):
             assert "aicpu [" in str(error)
             continue
         except opreg.InferError as error:
-            assert "nothing gives the dtype" in str(error)
+            assert "DTYPE[...]" in str(error)
             continue
         assert len(NodeDef.FromString(kernel.artifacts["node_def"]).inputs) == len(inputs)
         built += 1
     assert built > share * len(ops) > 0
+
+
+def test_the_dtypes_of_sections_agree_with_the_rows_of_the_same_kernels(reg):
+    """Sections have only a set for each tensor; MindSpore's records of the same ops spell each row out."""
+    sections, agreeing, others = opreg.Registry(packs=False), 0, set()
+    with warnings.catch_warnings(action="ignore", category=opreg.FlawWarning):
+        sections.load(corpus("cann_ini/mindspore_aicpu"))
+        reg.load(corpus("op_info/master"))
+    for op in (op for op in reg.find(backend="aicpu") if op.name in sections):
+        impl = next(impl for impl in op.impls if impl.backend == "aicpu")
+        count = len(impl.signature.inputs)
+        for row in impl.rows:
+            with suppress(opreg.OpregError):
+                outputs = sections[op.name].using(target="ascend").infer(*(f"{dtype}[2]" for dtype, _ in row[:count]))
+                if all(spec.dtype == cell.dtype for spec, cell in zip(outputs, row[count:], strict=False)):
+                    agreeing += 1
+                else:
+                    others.add(op.name)
+    assert agreeing > 1000
+    assert others == {"ReverseSequence"}  # one of its rows makes int32 of int64

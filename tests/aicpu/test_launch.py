@@ -16,6 +16,7 @@ pytestmark = needs_compiler
 EXAMPLE = ROOT / "examples" / "aicpu"
 X, Y = {"x": "float32[*S]"}, {"y": "float32[*S]"}
 KERNELS = """
+#include <stdexcept>
 #include "opreg_aicpu.h"
 
 extern "C" uint32_t Twice(void *param) {
@@ -27,11 +28,13 @@ extern "C" uint32_t Twice(void *param) {
 extern "C" uint32_t Report(void *param) {
   AicpuTensor text = aicpu_input(param, 0), x = aicpu_input(param, 1);
   int64_t items[2] = {0, 0}, count = aicpu_attr_ints(param, "items", items, 2);
+  float scales[2] = {0, 0};
   int64_t seen[] = {aicpu_input_count(param), aicpu_output_count(param), aicpu_input(param, 2).data == NULL,
                     text.dtype, text.shape[1], ((char *)text.data)[0], x.rank, x.shape[0], x.shape[1],
                     aicpu_attr_int(param, "number", 0), aicpu_attr_int(param, "absent", 7),
                     aicpu_attr_bool(param, "flag", 1), (int64_t)aicpu_attr_str(param, "word").size,
-                    count, items[0], items[1]};
+                    count, items[0], items[1], aicpu_attr_dtype(param, "to", -1),
+                    aicpu_attr_floats(param, "scales", scales, 1), (int64_t)scales[0], (int64_t)scales[1]};
   memcpy(aicpu_output(param, 0).data, seen, sizeof seen);
   return AICPU_OK;
 }
@@ -39,6 +42,11 @@ extern "C" uint32_t Report(void *param) {
 extern "C" uint32_t Claim(void *param) {
   int64_t size = aicpu_attr_int(param, "size", 0);
   return aicpu_set_output_shape(param, 0, 1, &size);
+}
+
+extern "C" uint32_t Throw(void *param) {
+  if (aicpu_attr_bool(param, "standard", 0)) throw std::runtime_error("no such axis");
+  throw 7;
 }
 
 extern "C" uint32_t Early(void *param) {
@@ -115,11 +123,20 @@ def test_the_early_block(aicpu, kernels):
 
 
 def test_the_header_reads_tensors_attributes_and_each_calls_own_text(aicpu, kernels):
-    attrs = {"number": "int", "flag": "bool", "word": "str", "items": "list[int]"}
-    op = aicpu("F", {"text": "string[]"} | X, {"y": "int64[16]"}, attrs, func=f"{kernels}:Report")
+    attrs = {
+        "number": "int",
+        "flag": "bool",
+        "word": "str",
+        "items": "list[int]",
+        "to": "dtype",
+        "scales": "list[float]",
+    }
+    op = aicpu("F", {"text": "string[]"} | X, {"y": "int64[20]"}, attrs, func=f"{kernels}:Report")
     for text, length in [("ab", 2), ("zé", 3)]:
-        seen = op(text, floats(300, 0), number=-5, flag=False, word="four", items=[-1, 300, 2])
-        assert seen.tolist() == [2, 1, 1, 13, length, ord(text[0]), 2, 300, 0, -5, 7, 0, 4, 3, -1, 300]
+        seen = op(
+            text, floats(300, 0), number=-5, flag=False, word="four", items=[-1, 300, 2], to="float32", scales=[6, 8]
+        )
+        assert seen.tolist() == [2, 1, 1, 13, length, ord(text[0]), 2, 300, 0, -5, 7, 0, 4, 3, -1, 300, 0, 2, 6, 0]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +152,7 @@ def test_the_header_reads_tensors_attributes_and_each_calls_own_text(aicpu, kern
         ("float32[...]", {"max_shapes": {"y": [2**50]}}, 1, "memory"),
         ("float32[...]", {"max_shapes": {"y": [1] * 9}}, 1, "at most 8 dimensions"),
         ("float32[...]", {"max_shapes": {"y": [3]}, "generation": "early"}, 1, "cannot decide"),
+        ("float32[...]", {"max_shapes": {"y": [3]}, "formats": [{"y": "NC1HWC0"}]}, 1, "read back from NC1HWC0"),
         ("float32[2]", {"flags": "-O1"}, 1, "already built, so flags would have no effect"),
     ],
 )
@@ -142,6 +160,36 @@ def test_mistakes(aicpu, kernels, y, options, size, message):
     op = aicpu("F", X, {"y": y}, {"size": "int"}, func=f"{kernels}:Claim", **options)
     with pytest.raises(opreg.OpregError, match=message):
         op(floats(3), size=size)
+
+
+@pytest.mark.parametrize(("standard", "words"), [(True, "an exception: no such axis"), (False, "something")])
+def test_an_exception_is_an_error(aicpu, kernels, standard, words):
+    with pytest.raises(opreg.KernelError, match=f"Throw threw {words}"):
+        aicpu("F", X, Y, {"standard": "bool"}, func=f"{kernels}:Throw")(floats(3), standard=standard)
+
+
+def test_a_variadic_input_makes_room_for_all_its_tensors(aicpu):
+    op = aicpu("F", {"x": {"type": "int8[...]", "variadic": True}}, {"y": "int8[...]"}, max_shapes={"y": ["x"]})
+    assert op.build("int8[2,3]", "int8[4]").output_sizes == [10]
+
+
+def test_the_white_list_holds(aicpu, kernels, tmp_path, monkeypatch):
+    monkeypatch.setenv("MS_CUSTOM_AOT_WHITE_LIST", str(tmp_path))
+    with pytest.raises(opreg.OpregError, match="the one folder that MS_CUSTOM_AOT_WHITE_LIST allows"):
+        aicpu("F", X, Y, func=f"{kernels}:Twice")(floats(3))
+
+
+def test_a_namesake_of_a_loaded_library_is_refused(aicpu, write):
+    def op(number):
+        part = write(f"{number}/part.c", f"int part(void) {{ return {number}; }}")
+        flags = ["-shared", "-fPIC", "-Wl,-soname,libaicpu_part.so"]
+        subprocess.run(["cc", *flags, part, "-o", library := part.with_name("libaicpu_part.so")], check=True)
+        source = write(f"{number}/k.c", "int part(void);\nunsigned F(void *param) { return part(); }")
+        return aicpu(f"F{number}", X, Y, func=f"{source}:F", libraries=[str(library)])
+
+    assert op(0)(floats(1)).tolist() == [0]
+    with pytest.raises(opreg.BuildError, match=r"already has another libaicpu_part\.so"):
+        op(1)(floats(1))
 
 
 def test_a_source_needs_a_compiler(above, no_compiler):

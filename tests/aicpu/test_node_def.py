@@ -1,13 +1,15 @@
 """NodeDef messages, against bytes that real kernels have run and against CANN's own descriptors."""
 
+import json
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 import opreg
+from opreg.cli import main
 from opreg_aicpu import node_def_pb2
-from opreg_aicpu.__main__ import main
 from opreg_aicpu.node_def_pb2 import NodeDef
 
 X, Y = {"x": "float32[*S]"}, {"y": "float32[*S]"}
@@ -98,6 +100,36 @@ def test_generations(aicpu, generation, name, attrs, dtype, data_size):
     assert (node.op, sorted(node.attrs), x.tensor_type, x.data_size) == (name, attrs, dtype, data_size)
 
 
+@pytest.mark.parametrize(
+    ("name", "attrs", "options", "library", "symbol"),
+    [
+        ("Mine", {}, {}, "libaicpu_kernels.so", "Mine"),
+        ("Stack", {}, {}, "libaicpu_kernels.so", "Pack"),
+        ("Gather", {}, {}, "libcpu_kernels.so", "RunCpuKernel"),
+        ("TopK", {}, {}, "libcpu_kernels.so", "RunCpuKernel"),
+        ("TopK", {}, {"generation": "middle"}, "libaicpu_kernels.so", "TopKV2"),
+        ("InitDataSetQueue", {}, {}, "libaicpu_kernels.so", "RunCpuKernel"),
+        ("InitDataSetQueue", {}, {"generation": "early"}, "libaicpu_kernels.so", "InitData"),
+        ("TransData", {"groups": 2}, {}, "libcpu_kernels.so", "RunCpuKernel"),
+        ("Gather", {"cust_aicpu": "mine"}, {}, "libmine.so", "RunCpuKernel"),
+        ("EnvironGet", {"cust_aicpu": "mine"}, {}, "libmine.so", "EnvironGet"),
+        ("Gather", {}, {"facts": {"kernel_so": "libx.so", "function_name": "Run"}}, "libx.so", "Run"),
+    ],
+)
+def test_what_a_device_would_call(aicpu, name, attrs, options, library, symbol):
+    kernel = aicpu(name, X, Y, dict.fromkeys(attrs, "any"), **options).build("float32[1]", **attrs)
+    assert (kernel.library, kernel.symbol) == (library, symbol)
+
+
+def test_an_open_output_of_a_described_kernel_has_an_unknown_rank(aicpu):
+    (y,) = node_of(aicpu("F", X, {"y": "int64[...]"}), "float32[3]").outputs
+    assert (y.tensor_type, y.tensor_shape.unknown_rank) == (9, True)
+
+
+def test_print_goes_by_the_name_that_is_written(aicpu):
+    assert not node_of(aicpu("Log", X, Y, {"a": "int"}, op_name="Print"), "float32[]", a=1).attrs
+
+
 def test_op_name_replaces_the_rename(aicpu):
     assert node_of(aicpu("Stack", X, Y, op_name="CustStack"), "float32[]").op == "CustStack"
 
@@ -143,6 +175,7 @@ def test_sizes_do_not_overflow(aicpu, generation, bits):
         ("early", {"a": "list[float]"}, {"a": [1]}, "early generation has no attributes of type list"),
         ("current", {"a": "float"}, {"a": 1e300}, "does not fit in float32"),
         ("current", {"a": "dtype"}, {"a": "float128"}, "no dtype float128"),
+        ("current", {"a": "any"}, {"a": [[2**70]]}, "does not fit in int64"),
         ("current", {"a": "any"}, {"a": [1, "b"]}, "no attributes of type"),
         ("current", {"a": "str"}, {"a": "\ud800"}, "UTF-8"),
         ("current", {"seed": "int", "Seed0": "int"}, {"seed": 1, "Seed0": 2}, "also written as seed"),
@@ -183,14 +216,37 @@ def test_a_record_builds_its_node_def_but_cannot_be_called(reg, define):
 
 
 def test_decoding_to_text():
-    text = CliRunner().invoke(main, ["-"], input=bytes.fromhex(TRIL)).output
-    assert "# input 0: int32[2,2]" in text
+    text = CliRunner().invoke(main, ["decode", "-"], input=bytes.fromhex(TRIL)).output
+    assert "# input 0: int32[2,2]\n" in text
     assert text_format.Parse(text, NodeDef()).SerializeToString().hex() == TRIL
+
+
+def test_decoding_gives_both_readings_where_the_generation_is_open(aicpu):
+    early = aicpu("F", X, Y, generation="early").build("float32[3]").artifacts["node_def"]
+    answer = json.loads(CliRunner().invoke(main, ["decode", "--json", "-"], input=early + b"\x4a\x03new").stdout)
+    assert answer["backend"] == "aicpu"
+    assert "# input 0: float64[3] (float32)" in answer["text"]
+    assert '9: "new"' in answer["text"]
+
+
+def test_decoding_with_a_backend_that_cannot():
+    result = CliRunner().invoke(main, ["decode", "--backend", "pyfunc", "-"], input=bytes.fromhex(MUL))
+    assert result.exit_code == 1
+    assert "no backend 'pyfunc' can decode files" in result.output
+
+
+def test_build_emits_the_text_and_not_the_bytes(write):
+    file = write("f.yaml", "{op: F, inputs: {x: 'int8[3]'}, outputs: {y: 'int8[3]'}, impls: [{backend: aicpu}]}")
+    arguments = ["build", "-f", str(file), "F", "int8[3]", "--target", "ascend", "--emit", "--json"]
+    emitted = json.loads(CliRunner().invoke(main, arguments).stdout)["emitted"]
+    assert list(emitted) == ["node_def.txt", "launch.json"]
+    entry = {"library": "libaicpu_kernels.so", "symbol": "F"}
+    assert json.loads(emitted["launch.json"]) == entry | {"input_sizes": [3], "output_sizes": [3]}
 
 
 @pytest.mark.parametrize("content", [b"", b"\x12\x09Mul", b"\x12\x01\xff"])
 def test_decoding_refuses_other_bytes(tmp_path, content):
     (file := tmp_path / "other").write_bytes(content)
-    result = CliRunner().invoke(main, [str(file)])
+    result = CliRunner().invoke(main, ["decode", str(file)])
     assert result.exit_code == 1
-    assert "other: it is not a NodeDef" in result.output
+    assert "other\n  aicpu: it is not a NodeDef" in result.output

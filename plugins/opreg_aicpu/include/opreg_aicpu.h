@@ -143,6 +143,10 @@ static inline int aicpu_attr_bool(const void *param, const char *name, int fallb
   return aicpu_integer_(aicpu_attr_(param, name, 5), fallback) != 0;
 }
 
+static inline int aicpu_attr_dtype(const void *param, const char *name, int fallback) {
+  return (int)aicpu_integer_(aicpu_attr_(param, name, 6), fallback);
+}
+
 static inline float aicpu_attr_float(const void *param, const char *name, float fallback) {
   AicpuBytes value = aicpu_attr_(param, name, 4);
   if (value.data) memcpy(&fallback, value.data, sizeof fallback);
@@ -160,6 +164,14 @@ static inline int aicpu_attr_ints(const void *param, const char *name, int64_t *
     int64_t item = (int64_t)aicpu_varint_(&at, packed.data + packed.size);
     if (count < capacity) items[count] = item;
   }
+  return count;
+}
+
+/* The same for a list of floats. */
+static inline int aicpu_attr_floats(const void *param, const char *name, float *items, int capacity) {
+  AicpuBytes packed = aicpu_field_(aicpu_attr_(param, name, 1), 4, 0);
+  const int count = (int)(packed.size / sizeof *items);
+  for (int at = 0; at < count && at < capacity; at++) memcpy(items + at, packed.data + at * sizeof *items, sizeof *items);
   return count;
 }
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import opreg
-from opreg.layouts import copying, device_shape, to_device, to_host
+from opreg.layouts import copy_into, copying, device_shape, to_device, to_host
 from opreg.model.formats import plugin_formats
 from support import AWKWARD, corpus, floats
 
@@ -119,6 +119,14 @@ def test_large_tensors_on_three_threads(monkeypatch, format, dtype, sizes, nativ
     host, expected = placed(np.random.default_rng(0).integers(1, 100, sizes, "int8").astype(dtype), format)
     assert np.array_equal(to_device(host, format), expected)
     assert np.array_equal(to_host(expected, format, host.shape), host)
+
+
+def test_a_large_copy_refuses_what_numpy_refuses():
+    source = floats(1024, 512).T
+    with pytest.raises(ValueError, match="read-only"):
+        copy_into(AWKWARD["read-only"](source), source)
+    with pytest.raises(ValueError, match="broadcast"):
+        copy_into(np.empty((512, 2048), "float32"), source)
 
 
 def test_a_broken_copier_is_named_and_passed_over(install, copiers):

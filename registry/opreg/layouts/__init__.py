@@ -6,6 +6,7 @@ the format cannot hold the tensor.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from opreg.errors import ArgumentError, blame, brief, suggest
@@ -29,14 +30,13 @@ def device_shape(shape: Any, format: str, dtype: Any = None, **options: Any) -> 
     if isinstance(shape, Sequence) and tuple(shape) == _UNKNOWN_RANK:
         return device_shape(None, format, dtype, **options) or _UNKNOWN_RANK
     with _naming(format):
-        tensor, steps = _describe(shape, format, dtype, options)
-        return steps if not isinstance(steps, list) else steps[-1].shape if steps else tensor.shape
+        return _stored_shape(*_describe(shape, format, dtype, options))
 
 
 def check_convertible(shape: Any, format: str, dtype: Any = None, **options: Any) -> None:
     """Raises what `to_device` would, with no array."""
     with _naming(format):
-        for step in _steps(shape, format, dtype, options):
+        for step in _ordered(_describe(shape, format, dtype, options)[1]):
             if all(map(is_known, step.source_shape)):
                 step.check()
 
@@ -47,7 +47,7 @@ def to_device(array: Any, format: str, **options: Any) -> "Array":
 
     with _naming(format):
         stored = np.asarray(array)
-        for step in _steps(stored.shape, format, stored.dtype, options):
+        for step in _ordered(_describe(stored.shape, format, stored.dtype, options)[1]):
             stored = step.pack(stored)
         return stored
 
@@ -64,11 +64,12 @@ def to_host(stored: Any, format: str, shape: Any, **options: Any) -> "Array":
     import numpy as np
 
     array = np.asarray(stored)
-    expected = device_shape(shape, format, array.dtype, **options)
     with _naming(format):
+        tensor, steps = _describe(shape, format, array.dtype, options)
+        expected = _stored_shape(tensor, steps)
         if array.shape != expected:
             raise ArgumentError(f"{show(tuple(shape or ()))} is stored as {show(expected)}, not {show(array.shape)}")
-        for step in reversed(_steps(shape, format, array.dtype, options)):
+        for step in reversed(_ordered(steps)):
             array = step.unpack(array)
         return array.reshape(shape)
 
@@ -81,11 +82,20 @@ def _naming(format: str) -> Iterator[None]:
         raise ArgumentError(f"{format}: {error}") from None
 
 
-def _steps(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -> list[Blocking]:
-    _, steps = _describe(shape, format, dtype, options)
+def _stored_shape(tensor: Tensor, steps: Any) -> Shape | None:
+    shape: Shape | None = steps if not isinstance(steps, list) else steps[-1].shape if steps else tensor.shape
+    return shape
+
+
+def _ordered(steps: Any) -> list[Blocking]:
     if isinstance(steps, tuple):
         raise ArgumentError("only its shape is known, not the order of its elements")
     return steps or []
+
+
+@lru_cache(maxsize=256)
+def _built_in(name: str, tensor: Tensor) -> Any:
+    return LAYOUTS[name](tensor)
 
 
 def _describe(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -> tuple[Tensor, Any]:
@@ -94,11 +104,11 @@ def _describe(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -
             raise ArgumentError(f"there is no option {name!r}{suggest(name, Tensor._field_defaults)}")
         if not (isinstance(value, str | None) if name == "reshape_type" else hasattr(value, "__index__") and value > 0):
             raise ArgumentError(f"{name} cannot be {brief(value)}")
-    given = {name: value for name, value in options.items() if value}
+    given = {name: value if isinstance(value, str) else int(value) for name, value in options.items() if value}
     tensor = Tensor(None if shape is None else as_shape(shape), None if dtype is None else dtype_name(dtype), **given)
     name = format_name(format)
     if name in LAYOUTS:
-        return tensor, LAYOUTS[name](tensor)
+        return tensor, _built_in(name, tensor)
     try:
         return tensor, plugin_formats()[name].load()(tensor)
     except ArgumentError:

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from opreg.errors import ArgumentError
@@ -27,11 +28,11 @@ class Blocking:
         for name, block in blocks.items():
             self._extents |= {f"{name}1": (sizes[name] + block - 1) // block, f"{name}0": block}
 
-    @property
+    @cached_property
     def source_shape(self) -> Shape:
         return tuple(self._sizes.values())
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return tuple(math.prod(self._extents[name] for name in group) for group in self._groups)
 
@@ -63,23 +64,34 @@ class Blocking:
 
     def _pairs(self, source: "Array", stored: "Array") -> Iterator[tuple["Array", "Array"]]:
         """Views of the same elements on both sides: the whole blocks, and each part-filled edge."""
-        names = [name for group in self._groups for name in group]
-        self.check()
-        split = stored.reshape([self._extents[name] for name in names])
-        for name in [name for name in dict.fromkeys(names) if names.count(name) > 1]:
-            first = names.index(name)
-            split = split.diagonal(0, first, names.index(name, first + 1))
+        split_shape, diagonals, order, boxes = self._views
+        split = stored.reshape(split_shape)
+        for axes in diagonals:
+            split = split.diagonal(0, *axes)
             split.flags.writeable = stored.flags.writeable  # NumPy's diagonals are read-only views
+        aligned = split.reshape(split.shape + (1,) * (len(order) - split.ndim)).transpose(order)
+        for own_box, their_box in boxes:
+            theirs = aligned[their_box]
+            yield source[own_box].reshape(theirs.shape), theirs
+
+    @cached_property
+    def _views(self) -> tuple[list[Size], list[tuple[int, int]], list[int], list[tuple[Any, Any]]]:
+        """What `_pairs` needs, and can know with no array."""
+        self.check()
+        names = [name for group in self._groups for name in group]
+        split_shape, diagonals = [self._extents[name] for name in names], []
+        for name in [name for name in dict.fromkeys(names) if names.count(name) > 1]:
+            diagonals.append((first := names.index(name), names.index(name, first + 1)))
             names = [*(other for other in names if other != name), name]
         order = [
             part for name in self._sizes for part in ((f"{name}1", f"{name}0") if name in self._blocks else (name,))
         ]
         names += [part for part in order if part not in names]
-        aligned = split.reshape(split.shape + (1,) * (len(names) - split.ndim)).transpose(list(map(names.index, order)))
-        for parts in itertools.product(*map(self._parts, self._sizes)):
-            theirs = aligned[(*(span for _, spans in parts for span in spans), ...)]
-            box: Any = (*(span for span, _ in parts), ...)
-            yield source[box].reshape(theirs.shape), theirs
+        boxes = [
+            ((*(span for span, _ in parts), ...), (*(span for _, spans in parts for span in spans), ...))
+            for parts in itertools.product(*map(self._parts, self._sizes))
+        ]
+        return split_shape, diagonals, list(map(names.index, order)), boxes
 
     def _parts(self, name: str) -> Sequence[tuple[slice, tuple[Any, ...]]]:
         if name not in self._blocks:

@@ -27,7 +27,7 @@ _PER_THREAD = 1 << 21  # bytes
 
 
 def copy(target: Array, source: Array) -> None:
-    if target.nbytes < _SMALL or target.dtype != source.dtype or target.dtype.hasobject:
+    if target.nbytes < _SMALL or not _is_plain(target, source):
         np.copyto(target, source)
         return
     order = sorted(range(target.ndim), key=lambda axis: -abs(target.strides[axis]))
@@ -42,6 +42,12 @@ def copy(target: Array, source: Array) -> None:
         others = pool.map(copy_share, shares[1:])
         copy_share(shares[0])
         list(others)
+
+
+def _is_plain(target: Array, source: Array) -> bool:
+    """Whether moving the bytes is all there is to do."""
+    is_alike = (target.shape, target.dtype) == (source.shape, source.dtype)
+    return is_alike and target.flags.writeable and not target.dtype.hasobject
 
 
 @cache

@@ -196,9 +196,10 @@ def test_an_edit_counts_once_the_op_is_loaded_again(unary, write):
     assert seen == [11, 12, 21]  # a file that is unchanged does not run again
 
 
-def test_a_function_may_be_at_the_top_of_its_file(unary, write):
-    write("k.jl", "f(x, y) = y .= 7")
-    assert unary("k.jl:Main:f")(floats(1)) == 7
+@pytest.mark.parametrize("module", ["Main", "M"])
+def test_a_function_may_be_at_the_top_of_its_file_or_be_imported(unary, write, module):
+    write("k.jl", "module Own\nf(x, y) = y .= 7\nend\nusing .Own: f\nmodule M\nusing ..Own: f\nend")
+    assert unary(f"k.jl:{module}:f")(floats(1)) == 7
 
 
 def test_a_missing_function_is_not_taken_from_base(unary, write):

@@ -76,9 +76,12 @@ end
 
 "Not just any name that the module can see: a missing `copy!` must not turn into that of Base."
 function member(home::Module, name::AbstractString, missing_text::String)
-    own = setdiff(names(home; all=true, imported=true), (:eval, :include, nameof(home)))
-    Symbol(name) in own && return getfield(home, Symbol(name))
-    throw(Mistake("$missing_text $name; it has: " * join(filter(!startswith("#"), string.(own)), ", ")))
+    symbol = Symbol(name)
+    if isdefined(home, symbol) && Base.moduleroot(Base.binding_module(home, symbol)) ∉ (Base, Core)
+        return getfield(home, symbol)
+    end
+    own = filter(!startswith("#"), string.(setdiff(names(home; all=true), (:eval, :include, nameof(home)))))
+    throw(Mistake("$missing_text $name" * (isempty(own) ? "" : "; it has: " * join(own, ", "))))
 end
 
 function find(home::Module, load::Load)

@@ -1,6 +1,6 @@
 """The TBE backend: Ascend AI Core operators, selected by MindSpore's rules and run in host emulation.
 
-plugin -> kernel_json -> compiler -> jobs  ==>  worker -> calling -> the operator's file -> dsl/ -> program
+plugin -> kernel_json -> compiler -> jobs  ==>  guard, worker -> calling -> the operator's file -> dsl/ -> program
 """
 
 from opreg_tbe.compiler import export_kernel_meta

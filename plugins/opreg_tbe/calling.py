@@ -4,12 +4,14 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
+from importlib import machinery
+from itertools import takewhile
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from opreg_tbe.kernel_json import Json
-from opreg_tbe.source import built_in_file
+from opreg_tbe.source import built_in_file, built_in_roots
 
 _DESCRIPTOR_KEYS = ("shape", "ori_shape", "format", "ori_format", "dtype", "param_type")
 
@@ -23,13 +25,35 @@ def file_of(job: Json, *, may_be_dynamic: bool = True) -> Path:
     raise ImportError(f"impl_path {path!r} is no file, and TBE_IMPL_PATH has no module impl.{info['name']}")
 
 
+class _SourceLoader(machinery.SourceFileLoader):
+    """Reads no .pyc, which can outlive an edit made within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
 def import_file(file: Path) -> ModuleType:
-    """It and its neighbours run from source, since a .pyc can outlive an edit made within the same second."""
-    sys.dont_write_bytecode, sys.pycache_prefix = True, os.devnull
-    sys.path[:0] = [str(file.parent), *(str(folder.parent) for folder in file.parents[:2] if folder.name == "impl")]
+    """It can import its neighbours, the package that it is in, and `impl`."""
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), file.parents))
+    packages = packages or [folder for folder in file.parents[:2] if folder.name == "impl"]
+    home = packages[-1] if packages else file.parent
+
+    def finder(folder: str) -> machinery.FileFinder:
+        if not (os.path.isdir(folder) and Path(folder).is_relative_to(home)) or "site-packages" in Path(folder).parts:
+            raise ImportError(folder)
+        extensions = machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES
+        return machinery.FileFinder(folder, extensions, (_SourceLoader, [".py"]))
+
+    sys.dont_write_bytecode = True
+    sys.path_hooks.insert(0, finder)
+    sys.path_importer_cache.clear()
+    sys.path.insert(0, str(file.parent))
+    sys.path += map(str, [*(folder.parent for folder in packages[-1:]), *built_in_roots()])
     module = ModuleType(file.stem)
     module.__file__ = str(file)
-    sys.modules.setdefault(file.stem, module)
+    module.__package__ = ".".join(file.parent.relative_to(home.parent).parts) if packages else ""
+    if file.stem not in sys.stdlib_module_names:
+        sys.modules.setdefault(file.stem, module)
     exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))
     return module
 
@@ -39,11 +63,13 @@ def call(function: Callable[..., Any], info: Json) -> Any:
     slots = [*(info.get("inputs") or ()), *(info.get("outputs") or ())]
     arguments = [_slot(slot) for slot in slots if slot]
     parameters = inspect.signature(function).parameters.values()
-    defaults = {at: own.default for at, own in enumerate(parameters) if own.default is not own.empty}
-    for attr in info.get("attrs") or ():
-        if attr.get("name") != "isRef":
-            # One with no value keeps its place, so that those after it reach the right parameters.
-            arguments.append(attr["value"] if attr.get("valid", True) else defaults.get(len(arguments)))
+    own = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name != "kernel_name"][len(arguments) :]
+    attrs = [attr for attr in info.get("attrs") or () if attr.get("name") != "isRef"]
+    defaults = {at: parameter.default for at, parameter in enumerate(own) if parameter.default is not parameter.empty}
+    while attrs and not attrs[-1].get("valid", True) and len(attrs) > len(own) - len(defaults):
+        attrs.pop()
+    # One with no value keeps its place, so that those after it reach the right parameters.
+    arguments += [attr["value"] if attr.get("valid", True) else defaults.get(at) for at, attr in enumerate(attrs)]
     return function(*arguments, kernel_name=info["kernel_name"])
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from threading import Event
 
 import opreg
-from opreg_aot.toolchain import cpu_features
+from opreg_aot.toolchain import NoCompiler, cpu_features, find_compiler
 from opreg_tbe.jobs import TIME_LIMIT, JobFailed, run_job
 from opreg_tbe.kernel_json import Json, from_text
-from opreg_tbe.source import has_cann
+from opreg_tbe.source import built_in_roots, cann_folders
 
 PROGRAM_SUFFIX = ".program"  # only a kernel for host emulation has this file
+STORED = "kernel_meta."  # before each name in the cache, which has a file of its own there
 
 
 def compile_job(job: Json, time_limit: float = TIME_LIMIT, cancelled: Event | None = None) -> dict[str, bytes]:
@@ -19,13 +20,22 @@ def compile_job(job: Json, time_limit: float = TIME_LIMIT, cancelled: Event | No
         raise JobFailed(f"kernel_name must be letters, digits and underscores, not {opreg.brief(name)}")
     if job.get("impl_path"):
         job = job | {"impl_path": os.path.abspath(job["impl_path"])}
-    places = [os.environ.get(variable) for variable in ("TBE_IMPL_PATH", "ASCEND_OPP_PATH")]
+    places = [*map(str, built_in_roots()), os.environ.get("PYTHONPATH")]
     return opreg.BuildCache().get(
         name,
-        ["tbe", job, places, has_cann(), cpu_features()],
+        ["tbe", job, places, cann_folders() or _host_toolchain()],
         lambda staging: [Path(file) for file in run_job("compile", [job, str(staging)], time_limit, cancelled)],
-        lambda folder: {file.name: file.read_bytes() for file in sorted(folder.glob(f"*{name}*"))},
+        lambda folder: {
+            file.name.removeprefix(STORED): file.read_bytes() for file in sorted(folder.glob(f"{STORED}*"))
+        },
     )
+
+
+def _host_toolchain() -> list[object]:
+    try:
+        return [find_compiler("C").identity(), cpu_features()]
+    except NoCompiler as error:
+        raise JobFailed(str(error)) from None
 
 
 def export_kernel_meta(json_text: str, folder: str | os.PathLike[str] = "kernel_meta") -> list[Path]:

@@ -19,6 +19,7 @@ def check_supported(json_text: str) -> Any:
 
 def _reply(hook: str, json_text: str) -> Any:
     try:
-        return run_job("hook", [from_text(json_text), hook])
+        answer = run_job("hook", [from_text(json_text), hook])
     except JobFailed as error:
-        return f"TBEException: {error}"
+        answer = {"raised": error}
+    return f"TBEException: {answer['raised']}" if "raised" in answer else answer.get("reply", "")

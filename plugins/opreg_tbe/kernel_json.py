@@ -39,6 +39,8 @@ def kernel_json(request: opreg.Request, operator: Operator, purpose: Purpose) ->
     }
     if values := [attr["value"] for attr in attrs if attr["valid"]]:
         info["attr_desc"] = values
+    if not request.is_static:
+        info["dynamic_index"] = 0  # MindSpore counts its builds here, which makes names depend on their order
     digest = sha256(to_text(info).encode() + (operator.file.read_bytes() if operator.file else b"")).digest()
     info["kernel_name"] = f"{re.sub(r'[^A-Za-z0-9_]', '_', request.op.name)}_{int.from_bytes(digest[:8])}_0"
     soc_info = {
@@ -65,6 +67,8 @@ def from_text(text: str) -> Json:
     for key in ("name", "kernel_name"):
         if not (isinstance(job["op_info"].get(key), str) and job["op_info"][key]):
             raise ValueError(f"the kernel JSON's op_info has no {key}")
+    if not isinstance(job.get("impl_path") or "", str):
+        raise ValueError("the kernel JSON's impl_path is not text")
     return job
 
 

@@ -16,6 +16,13 @@ from opreg_tbe.kernel_json import from_text
 _MAX_WORKERS = 24
 
 
+def _default_workers() -> int:
+    limit = os.environ.get("MS_BUILD_PROCESS_NUM") or str(_MAX_WORKERS)
+    if not (limit.isdecimal() and 1 <= int(limit) <= _MAX_WORKERS):
+        raise opreg.ArgumentError(f"MS_BUILD_PROCESS_NUM must be 1 to {_MAX_WORKERS}, not {limit!r}")
+    return min(len(os.sched_getaffinity(0)), int(limit))
+
+
 class ParallelCompiler:
     """Each job has a process of its own, which a thread of the pool watches. So a job that dies takes no other."""
 
@@ -25,7 +32,9 @@ class ParallelCompiler:
         time_limit: float = TIME_LIMIT,
         kernel_meta: str | os.PathLike[str] | None = "kernel_meta",
     ) -> None:
-        self.workers = workers or min(os.cpu_count() or 1, _MAX_WORKERS)
+        self.workers = _default_workers() if workers is None else workers
+        if self.workers < 1 or not time_limit > 0:
+            raise opreg.ArgumentError(f"workers and time_limit must be positive, not {self.workers} and {time_limit}")
         self.time_limit, self.kernel_meta = time_limit, kernel_meta
         self._pool: ThreadPool | None = None
         self._ids = itertools.count(1)
@@ -62,6 +71,8 @@ class ParallelCompiler:
             self._pool = None
 
     def _compile(self, json_text: str, folder: Path | None, cancelled: Event) -> tuple[str, str]:
+        if cancelled.is_set():
+            return "Failed", "Failed"
         try:
             job = from_text(json_text)
             files = compile_job(job, self.time_limit, cancelled)

@@ -6,16 +6,17 @@ from typing import Any, NoReturn
 
 import opreg
 from opreg_aot.toolchain import NoCompiler, find_compiler
-from opreg_tbe import rows
+from opreg_tbe import inference, rows
 from opreg_tbe.compiler import PROGRAM_SUFFIX, compile_job
-from opreg_tbe.jobs import run_job
-from opreg_tbe.kernel_json import DEFAULT_SOC, Purpose, kernel_json, to_text
+from opreg_tbe.jobs import TIME_LIMIT, JobFailed, run_job
+from opreg_tbe.kernel_json import DEFAULT_SOC, Json, Purpose, kernel_json, to_text
 from opreg_tbe.records import read_code
-from opreg_tbe.source import UNEMULATED, Operator, contents, has_cann, operator_of
+from opreg_tbe.source import UNEMULATED, Operator, cann_folders, contents, operator_of
 
 _OPTIONS = {
     "func": opreg.Option("function", "the operator's build function, as file.py:name or package.module:name"),
     "soc_version": opreg.Option("str", "the chip that the kernel JSON names", default=DEFAULT_SOC),
+    "time_limit": opreg.Option("float", "the seconds that a hook or a build may take", default=TIME_LIMIT),
 }
 _MAX_REPLIES = 1024  # remembered per implementation
 
@@ -29,7 +30,7 @@ def opreg_backend() -> opreg.Backend:
         _OPTIONS,
         unavailable=None if sys.platform == "linux" else "TBE operators build on Linux only",
         doc="Ascend AI Core operators; without CANN, in host emulation",
-        emulated=not has_cann(),
+        emulated=not cann_folders(),
         compiles_per_shape=True,
         score_row=rows.score,
         read_code=read_code,
@@ -37,11 +38,36 @@ def opreg_backend() -> opreg.Backend:
 
 
 @opreg.hookimpl
+def opreg_infer(request: opreg.Request) -> list[opreg.TensorSpec | str] | None:
+    operator, impl = operator_of(request), request.impl
+    if operator.file is None or not request.is_static or cann_folders() or _obstacle(request, operator):
+        return None
+    offered = opreg_select_format(request) if not impl.lists_formats or impl.facts.get("dynamic_format") else None
+    stored = inference.in_nearest_row(request, [list(row) for row in impl.rows] if offered is None else offered)
+    if stored is None or opreg_check_supported(stored):
+        return None
+    if not any(port.type.is_open for port in request.output_ports):
+        return [output.dtype for output in stored.outputs]
+    try:
+        placeholders, results = _run(request, "shapes", kernel_json(stored, operator, "compile"))
+    except JobFailed as error:
+        hint = "the operator was given outputs of unknown sizes; if it needs them, give the op a shape rule in YAML"
+        raise JobFailed(f"{error}\n{hint}") from None
+    inputs, answers = [spec for spec in stored.inputs if spec], []
+    for result, output, port in zip(results, stored.outputs, request.output_ports, strict=True):
+        shape = inference.logical_shape(tuple(result), output, inputs, list(map(tuple, placeholders)))
+        is_open = port.type.is_open and output.shape is None
+        answers.append(opreg.TensorSpec(output.dtype, shape) if is_open and shape is not None else output.dtype)
+    return answers
+
+
+@opreg.hookimpl
 def opreg_select_format(request: opreg.Request) -> list[rows.Row] | None:
     operator = operator_of(request)
-    if not _obstacle(operator) and (reply := _ask(request, operator, "op_select_format")) is not None:
-        return rows.replied_rows(request, reply)
-    return rows.pattern_rows(request)
+    answer = {} if _obstacle(request, operator) else _ask(request, operator, "op_select_format")
+    if "raised" in answer:
+        raise JobFailed(answer["raised"])
+    return rows.replied_rows(request, answer["reply"]) if answer else rows.pattern_rows(request)
 
 
 @opreg.hookimpl
@@ -52,13 +78,17 @@ def opreg_check_supported(request: opreg.Request) -> opreg.Refusal | str | None:
     if operator.file is None:  # with its code, it is built for the real sizes of each call
         is_dynamic = request.impl.facts.get("dynamic_shape")
         return None if request.is_static or is_dynamic else "some sizes are open, and the record is for static shapes"
-    if obstacle := _obstacle(operator):
+    if obstacle := _obstacle(request, operator):
         return obstacle
-    reply = _ask(request, operator, "check_supported")
+    answer = _ask(request, operator, "check_supported")
+    if "raised" in answer:
+        return f"check_supported failed: {answer['raised']}"
+    reply = answer.get("reply", True)
     supported, *reason = reply if isinstance(reply, list) and reply else [reply]
-    if supported is None or supported is True:
+    if supported is True:
         return None
-    return ": ".join([f"check_supported in {operator.file.name} says no", *map(str, reason)])
+    said = "no" if supported is False else opreg.brief(supported)
+    return ": ".join([f"check_supported in {operator.file.name} says {said}", *map(str, reason)])
 
 
 @opreg.hookimpl
@@ -72,7 +102,7 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
         return opreg.Kernel(_cannot_run(reason), described)
     if not all(spec is None or spec.is_static for spec in (*request.inputs, *request.outputs)):
         return opreg.Kernel(_cannot_run("a TBE kernel needs the sizes of all its inputs and outputs"), described)
-    files = compile_job(job)
+    files = compile_job(job, request.options["time_limit"])
     if name + PROGRAM_SUFFIX not in files:
         return opreg.Kernel(_cannot_run("CANN built this kernel for a device, and opreg does not launch on one"), files)
     from opreg_tbe.launch import launcher  # needs NumPy, which selection does not
@@ -80,9 +110,17 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
     return opreg.Kernel(launcher(request, files[name + PROGRAM_SUFFIX], operator.function), files)
 
 
-def _obstacle(operator: Operator) -> opreg.Refusal | None:
-    """What keeps the operator's code from host emulation."""
-    if operator.file is None or has_cann():
+def _obstacle(request: opreg.Request, operator: Operator) -> opreg.Refusal | None:
+    """What keeps the operator's code from being run."""
+    if operator.file is None:
+        return None
+    order = list(request.impl.facts.get("real_input_index", ()))
+    if order != list(range(len(order))) or request.impl.facts.get("input_to_attr_index"):
+        reason = (
+            "real_input_index and input_to_attr_index are not applied; declare the ports as the function takes them"
+        )
+        return opreg.Refusal("unsupported", reason)
+    if cann_folders():
         return None
     if used := contents(operator.file).device_only:
         return opreg.Refusal("needs-cann", f"{operator.file.name} uses {used}. {UNEMULATED}")
@@ -93,17 +131,21 @@ def _obstacle(operator: Operator) -> opreg.Refusal | None:
     return None
 
 
-def _ask(request: opreg.Request, operator: Operator, hook: Purpose) -> Any:
-    """The reply of the operator's own hook, or None if it has none."""
-    if operator.file is None or hook not in contents(operator.file).names:
-        return None
-    job, replies = kernel_json(request, operator, hook), request.memo.setdefault(hook, {})
-    name = job["op_info"]["kernel_name"]
-    if name not in replies:
+def _ask(request: opreg.Request, operator: Operator, hook: Purpose) -> Json:
+    """What the operator's own hook gave, under "reply" or "raised". It is empty if there is none."""
+    if operator.file is None or not contents(operator.file).may_have(hook):
+        return {}
+    return dict(_run(request, "hook", kernel_json(request, operator, hook), hook))
+
+
+def _run(request: opreg.Request, task: str, job: Json, *more: str) -> Any:
+    """Rows that differ only in their formats put the same question."""
+    replies, key = request.memo.setdefault("replies", {}), (task, job["op_info"]["kernel_name"], *more)
+    if key not in replies:
         if len(replies) >= _MAX_REPLIES:
             replies.clear()
-        replies[name] = run_job("hook", [job, hook]) or False
-    return replies[name]
+        replies[key] = run_job(task, [job, *more], request.options["time_limit"])
+    return replies[key]
 
 
 def _cannot_run(reason: str) -> Callable[..., Any]:

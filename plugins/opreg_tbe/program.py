@@ -9,22 +9,33 @@ import opreg
 from opreg_akg.ir.graph import Axis, Graph, Node, ordered
 from opreg_akg.runtime import Compiler
 from opreg_akg.tracing.trace import Trace
+from opreg_tbe.dsl.building import Build
 from opreg_tbe.kernel_json import Json, sent_dtype
 
 
-def dump(tensor_list: Sequence[Node], info: Json) -> bytes:
-    """`tensor_list` is the kernel's parameters. They must fit the tensors that the kernel JSON describes."""
-    given, wanted = (
-        [tensor for slot in info.get(side) or () for tensor in slot if tensor.get("valid", True)]
-        for side in ("inputs", "outputs")
-    )
-    inputs, outputs = tensor_list[: len(given)], tensor_list[len(given) :]
-    if len(outputs) != len(wanted) or any(node.op != "input" for node in inputs):
+def _tensors(info: Json, side: str) -> list[Json]:
+    return [tensor for slot in info.get(side) or () for tensor in slot if tensor.get("valid", True)]
+
+
+def parameters(build: Build, info: Json) -> tuple[list[Node], list[Node]]:
+    """The kernel's placeholders and results, one for each tensor that the kernel JSON describes."""
+    given, wanted = _tensors(info, "inputs"), _tensors(info, "outputs")
+    inputs, outputs = build.tensor_list[: len(given)], build.tensor_list[len(given) :]
+    if len(build.tensor_list) != len(given + wanted) or any(node.op != "input" for node in inputs):
         raise opreg.BuildError(f"tensor_list must be {len(given)} placeholders and then {len(wanted)} results")
-    for at, (node, tensor) in enumerate(zip(tensor_list, given + wanted, strict=True)):
-        _check_fit(node, tensor, is_output=at >= len(given))
+    for at, (node, tensor) in enumerate(zip(outputs, wanted, strict=True)):
+        if (cast := build.casts_back.get(node)) and cast.dtype == tensor["dtype"]:
+            outputs[at] = cast
+    return inputs, outputs
+
+
+def dump(build: Build, info: Json) -> bytes:
+    inputs, outputs = parameters(build, info)
+    for side, own in (("inputs", inputs), ("outputs", outputs)):
+        for node, tensor in zip(own, _tensors(info, side), strict=True):
+            _check_fit(node, tensor, is_output=side == "outputs")
     nodes = list(dict.fromkeys([*inputs, *ordered(list(outputs))]))
-    if sum(node.op == "input" for node in nodes) != len(given):
+    if sum(node.op == "input" for node in nodes) != len(inputs) or len(set(inputs)) != len(inputs):
         raise opreg.BuildError("tensor_list must have each placeholder that the results need, once")
     places = {node: at for at, node in enumerate(nodes)}
     rows = [

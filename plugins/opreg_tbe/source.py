@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 from functools import lru_cache
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ import opreg
 
 UNEMULATED = "TIK and cube operators need CANN; host emulation covers the vector DSL only"
 CUBE_FUNCTIONS = ("conv", "conv3d", "conv2d_backprop_filter", "conv2d_backprop_input", "gemm", "matmul")
+_DSL_MODULES = ("te.lang.cce", "tbe.dsl", "impl.util.platform_adapter.tbe")
+_TIK_MODULES = ("te.tik.", "tbe.tik.", "impl.util.platform_adapter.tik.")
 
 
 class Operator(NamedTuple):
@@ -24,10 +27,14 @@ class Contents(NamedTuple):
     imports: frozenset[str]  # dotted, down to the imported name
     device_only: str | None  # the first thing it uses that host emulation cannot have
 
+    def may_have(self, name: str) -> bool:
+        return name in self.names or "*" in self.names
 
-def has_cann() -> bool:
-    """A mere folder of that name, which Python would take for a package, does not count."""
-    return any((spec := find_spec(name)) and spec.origin for name in ("te", "tbe"))
+
+def cann_folders() -> list[str]:
+    """Where this process would import CANN from. A mere folder or script named `te` or `tbe` does not count."""
+    specs = filter(None, map(find_spec, ("te", "tbe")))
+    return [str(Path(spec.origin).parents[1]) for spec in specs if spec.origin and spec.submodule_search_locations]
 
 
 def operator_of(request: opreg.Request) -> Operator:
@@ -48,17 +55,30 @@ def _named(reference: opreg.FunctionRef) -> Operator:
     source, _, name = (part.strip() for part in target.rpartition(":"))
     if source.lower().endswith(".py"):
         return Operator(opreg.existing_file(source, reference.folder).resolve(), name)
-    if not ((spec := find_spec(source)) and spec.origin):
-        raise opreg.BuildError(f"{reference.location}: there is no module {source}")
-    return Operator(Path(spec.origin), name)
+    if module := _file_of_module(source):
+        return Operator(module, name)
+    raise opreg.BuildError(f"{reference.location}: there is no module {source}")
 
 
-def built_in_file(module: str, *, dynamic: bool = False) -> Path | None:
-    """The file of `impl.<module>`, in TBE_IMPL_PATH or else among CANN's own operators."""
+def _file_of_module(name: str) -> Path | None:
+    """Its packages are not imported, since they may import CANN."""
+    top, *parts = name.split(".")
+    spec = find_spec(top)
+    for part in parts:
+        spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+    return Path(spec.origin).resolve() if spec and spec.origin else None
+
+
+def built_in_roots() -> list[Path]:
+    """The folders that hold the package `impl`: TBE_IMPL_PATH, and then that of CANN's own operators."""
     roots = [Path(root) for root in [os.environ.get("TBE_IMPL_PATH")] if root]
     if opp := os.environ.get("ASCEND_OPP_PATH"):
         roots += [Path(opp, "op_impl/built-in/ai_core/tbe"), Path(opp, "built-in/op_impl/ai_core/tbe")]
-    files = [root / "impl" / ("dynamic" if dynamic else "") / f"{module}.py" for root in roots]
+    return [root.absolute() for root in roots]
+
+
+def built_in_file(module: str, *, dynamic: bool = False) -> Path | None:
+    files = [root / "impl" / ("dynamic" if dynamic else "") / f"{module}.py" for root in built_in_roots()]
     return next((file.resolve() for file in files if file.is_file()), None)
 
 
@@ -77,22 +97,28 @@ def snake_case(name: str) -> str:
 
 
 def contents(file: Path) -> Contents:
-    return _contents(file.read_bytes(), str(file))
+    try:
+        return _contents(file.read_bytes(), str(file))
+    except SyntaxError as error:
+        raise opreg.BuildError(f"{file}:{error.lineno}: SyntaxError: {error.msg}") from None
 
 
 @lru_cache(maxsize=256)
 def _contents(source: bytes, name: str) -> Contents:
-    names, imports, cube = set[str](), set[str](), list[str]()
+    names, imports, attributes = set[str](), set[str](), set[str]()
+    aliases: dict[str, str] = {}
     for node in ast.walk(ast.parse(source, name)):
         if isinstance(node, ast.FunctionDef):
             names.add(node.name)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
         elif isinstance(node, ast.Attribute) and node.attr in CUBE_FUNCTIONS:
-            cube += [ast.unparse(node)] if ast.unparse(node.value) in ("te.lang.cce", "tbe.dsl") else []
+            attributes.add(ast.unparse(node))
         elif isinstance(node, ast.Import | ast.ImportFrom):
             package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names.update(alias.asname or alias.name for alias in node.names)
+            aliases |= {alias.asname or alias.name: package + alias.name for alias in node.names}
             imports.update(package + alias.name for alias in node.names)
-    uses_tik = any(name.split(".")[:2] in (["te", "tik"], ["tbe", "tik"]) for name in imports)
-    return Contents(frozenset(names), frozenset(imports), "TIK" if uses_tik else min(cube, default=None))
+    used = imports | {f"{aliases.get(owner, owner)}.{own}" for owner, own in (a.rsplit(".", 1) for a in attributes)}
+    cube = used & {f"{module}.{function}" for module in _DSL_MODULES for function in CUBE_FUNCTIONS}
+    uses_tik = any(f"{name}.".startswith(_TIK_MODULES) for name in imports)
+    return Contents(frozenset({*names, *aliases}), frozenset(imports), "TIK" if uses_tik else min(cube, default=None))

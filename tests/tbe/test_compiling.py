@@ -57,17 +57,61 @@ FORMULAS = {
     "dsl.cast_to(a, 'float16')": A.astype("float16"),
     "dsl.reduce_prod(b, -1, keepdims=True)": B.prod(-1, keepdims=True),
     "dsl.broadcast(2.0, a.shape, 'float32')": np.full_like(A, 2),
+    "dsl.vmuls(a, -tvm.const(2, 'float32') * 3 + 1)": -5 * A,
+    "dsl.vmuls(a, tvm.const(0.1, 'float16'))": A * np.float32(0.1),
+    "dsl.vsel(dsl.vcmp(a, b), 1, 0)": (A < B).astype("float16"),
+    "dsl.round(a, 'float16')": A.astype("float16"),
+    "dsl.sum(a, [-1, 1])": A.sum(1),
+}
+WHOLE, DIVISORS = np.int32([-7, 7, 70000, 3, 100, -100, 0, 5]), np.int32([2, -2, 3, 3, 100, -100, 1, 8])
+HALVES = np.float16([-200, 200, 300, -1.75, 2.75, np.nan, np.inf, 12])
+SMALL = WHOLE.clip(-128, 127).astype("int8")
+CASES = {
+    "float32": ((A, B), FORMULAS),
+    "integers are cast to float32 and back": (
+        (WHOLE, DIVISORS),
+        {
+            "dsl.vdiv(a, b)": (WHOLE / DIVISORS).astype("int32"),
+            "dsl.vmul(dsl.vdiv(a, dsl.vabs(b)), dsl.broadcast(0.5, a.shape))": np.int32(WHOLE / abs(DIVISORS) / 2),
+            "dsl.vmuls(a, 0.5)": (WHOLE / 2).astype("int32"),
+            "dsl.vcmp(a, 3.5)": WHOLE < 3.5,
+            "dsl.vmul(a, a)": WHOLE * WHOLE,
+            "dsl.vsel(dsl.vcmp(a, b), 1, 0)": (WHOLE < DIVISORS).astype("int32"),
+        },
+    ),
+    "8 bits saturate": (
+        (SMALL, SMALL),
+        {
+            "dsl.vadd(a, b)": (2 * WHOLE).clip(-128, 127).astype("int8"),
+            "dsl.vmuls(dsl.vadd(a, b), 0.5)": SMALL,
+            "dsl.reduce_max(a, 0)": np.int8([127]),
+        },
+    ),
+    "float16 and masks": (
+        (HALVES, WHOLE),
+        {
+            "dsl.cast_to(a, 'int8')": np.int8([-128, 127, 127, -1, 2, 0, 127, 12]),
+            "dsl.cast_to(a, 'uint8')": np.uint8([0, 200, 255, 0, 2, 0, 255, 12]),
+            "dsl.cast_to(b, 'int8')": SMALL,
+            "dsl.floor(a)": np.int32([-200, 200, 300, -2, 2, 0, 2**31 - 1, 12]),
+            "dsl.vadd(a, b)": HALVES.astype("float32") + WHOLE.astype("float32"),
+            "dsl.vsqrt(dsl.vmul(a, a))": np.where(HALVES == 300, np.inf, abs(HALVES)),
+            "dsl.vcmp(a, 0, 'gt', 'bit')": np.packbits(HALVES > 0, bitorder="little"),
+            "dsl.vsel(dsl.vcmp(a, 0, 'gt', 'bit'), b, 1)": np.where(HALVES > 0, WHOLE, 1),
+        },
+    ),
 }
 
 
 @pytest.fixture
 def operator(write):
-    def make(results, outputs=(A,)):
+    def make(results, outputs=(A,), inputs=(A, B), **options):
         file = write("operator_file.py", OPERATOR.format(results=results))
         ports = {f"y{at}": str(opreg.TensorSpec.of(array)) for at, array in enumerate(outputs)}
-        impl = {"backend": "tbe", "func": f"{file}:operator"}
+        impl = {"backend": "tbe", "func": f"{file}:operator", **options}
         own = opreg.Registry(packs=False)
-        own.load({"op": "Op", "inputs": dict.fromkeys("ab", "float32[4,5]"), "outputs": ports, "impls": [impl]})
+        given = {name: str(opreg.TensorSpec.of(array)) for name, array in zip("ab", inputs, strict=True)}
+        own.load({"op": "Op", "inputs": given, "outputs": ports, "impls": [impl]})
         return own["Op"].using(target="ascend")
 
     return make
@@ -84,9 +128,10 @@ def job(write):
     return make
 
 
-def test_the_dsl(operator):
-    results = operator(", ".join(FORMULAS), FORMULAS.values())(A, B)
-    for result, (text, wanted) in zip(results, FORMULAS.items(), strict=True):
+@pytest.mark.parametrize(("inputs", "formulas"), CASES.values(), ids=CASES)
+def test_the_dsl(operator, inputs, formulas):
+    results = operator(", ".join(formulas), formulas.values(), inputs)(*inputs)
+    for result, (text, wanted) in zip(results, formulas.items(), strict=True):
         np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-6, err_msg=text)
     assert "te" not in sys.modules
 
@@ -96,7 +141,12 @@ def test_the_dsl(operator):
     [
         ("dsl.vadd(a, dsl.sum(b, 0))", r"operator_file.py:7: ValueError: vadd needs tensors of one shape"),
         ("dsl.vsub(a)", r"vsub\(lhs, rhs\): missing a required argument: 'rhs'"),
-        ("dsl.matmul(a, b)", "cube operators need CANN"),
+        ("getattr(dsl, 'matmul')(a, b)", "cube operators need CANN"),
+        ("tvm.compute(a.shape, a)", "te.tvm.compute: formulas and schedules in plain TVM need CANN"),
+        ("__import__('te.lang.dynamic')", "te.lang.dynamic: the dynamic-shape DSL needs CANN"),
+        ("dsl.vcmp(a, b, 'lt', 'bit')", "if 8 divides the last size"),
+        ("print('so far') or 1 / 0", "division by zero\nso far"),
+        ("dsl.cast_to(dsl.vabs(a), 'float16')", r"y0 is float32\[4, 5\] in NCHW, but the kernel writes float16"),
         ("dsl.floor(a)", r"y0 is float32\[4, 5\] in NCHW, but the kernel writes int32"),
     ],
 )
@@ -124,6 +174,11 @@ def test_an_operator_that_asks_the_chip_and_refines_its_shapes(reg, write):
     ports = {"inputs": {"x": "float32[N, M]", "y": "float32[M]"}, "outputs": {"z": "float32[N, M]"}}
     reg.load({"op": "Add", **ports, "impls": [impl]})
     np.testing.assert_array_equal(reg["Add"].using(target="ascend")(A, B[0]), A + B[0])
+
+
+def test_a_hanging_build_has_the_implementations_time_limit(operator):
+    with pytest.raises(opreg.BuildError, match=r"timed out after 0\.2 s"):
+        operator("time.sleep(50)", time_limit=0.2)(A, B)
 
 
 def test_the_command_line_says_host_emulation():
@@ -175,10 +230,23 @@ def test_an_importable_cann_gets_the_job(write, tmp_path, monkeypatch):
             pathlib.Path("kernel_meta", kernel_name + ".json").write_text(te.__file__)
     """
     write("site/impl/built_in.py", source)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
+    monkeypatch.syspath_prepend(tmp_path / "site")
     monkeypatch.setenv("TBE_IMPL_PATH", str(tmp_path / "site"))
     info, meta = export_kernel_meta('{"op_info": {"name": "built_in", "kernel_name": "k"}}', tmp_path / "out")
     assert (info.name, meta.read_text()) == ("k.info", str(tmp_path / "site" / "te" / "__init__.py"))
+
+
+def test_only_the_kernels_files_are_exported(job, tmp_path):
+    files = export_kernel_meta(job("manifest", "dsl.vadd(a, b)"), tmp_path / "out")
+    assert [file.suffix for file in files] == [".c", ".so", ".info", ".json", ".program"]
+    assert json.loads(files[3].read_text())["binFileName"] == "manifest"
+
+
+def test_the_number_of_workers(monkeypatch):
+    monkeypatch.setenv("MS_BUILD_PROCESS_NUM", "1")
+    assert ParallelCompiler().workers == 1
+    with pytest.raises(opreg.ArgumentError, match="must be positive"):
+        ParallelCompiler(0)
 
 
 def eventually(condition):
@@ -197,9 +265,10 @@ def has_ended(pid):
 
 def test_no_worker_outlives_its_parent(job, tmp_path):
     pid = tmp_path / "pid"
-    text = job("orphan", f"open({str(pid)!r}, 'w').write(str(os.getpid())), time.sleep(50)")
+    child = "__import__('subprocess').Popen(['sleep', '50'], process_group=0).pid"
+    text = job("orphan", f"open({str(pid)!r}, 'w').write(str([os.getpid(), {child}])), time.sleep(50)")
     code = "import sys, opreg_tbe; opreg_tbe.export_kernel_meta(sys.argv[1])"
     with subprocess.Popen([sys.executable, "-c", code, text], cwd=tmp_path) as parent:
         started = eventually(lambda: pid.exists() and pid.read_text())
         parent.kill()
-    assert started and eventually(lambda: has_ended(started))
+    assert started and eventually(lambda: all(map(has_ended, json.loads(started))))

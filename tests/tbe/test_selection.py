@@ -17,6 +17,7 @@ def op_select_format(x, y, first=7, second=0, kernel_name=""):
     return json.dumps({"input0": slot, "output0": slot})
 
 def check_supported(x, y, first=7, second=0, kernel_name=""):
+    assert x["shape"][0] != 7, "unlucky"
     return x["shape"][0] < 9, "too many rows"
 
 def hooked(x, y, first=7, second=0, kernel_name=""):
@@ -119,6 +120,17 @@ def test_an_operators_hooks_decide(hooked):
     assert formats(hooked, "float32[2,3,4,5]") == ["NC1HWC0"]
     with pytest.raises(opreg.SelectionError, match="too many rows"):
         hooked.select("float16[9,3]")
+    with pytest.raises(opreg.SelectionError, match=r"check_supported failed: .*hooked.py:9: AssertionError: unlucky"):
+        hooked.select("float16[7,3]")
+
+
+@needs_compiler
+@pytest.mark.parametrize("key", ["real_input_index", "input_to_attr_index"])
+def test_inputs_that_would_reach_the_wrong_parameters_are_refused(reg, write, tmp_path, monkeypatch, key):
+    write("impl/op.py", "def op(x0, x1, y, kernel_name): pass")
+    monkeypatch.setenv("TBE_IMPL_PATH", str(tmp_path))
+    with pytest.raises(opreg.SelectionError, match=f"{key} .*are not applied"):
+        record(reg, 2, **{key: [1, 0]}).select("float16[4]", "float16[4]")
 
 
 @needs_compiler

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from click.testing import CliRunner
 
 import opreg
@@ -98,31 +99,65 @@ CASES = {
 }
 
 
-def converted(reg, folder, case, shapes):
-    """The op through `opreg convert`, with a rule that gives its outputs these shapes."""
+def converted(case):
+    """The document that `opreg convert` writes."""
     file, _, name = case.partition(":")
-    result = CliRunner().invoke(main, ["convert", "--run", str(wheel_file(file)), "-o", str(folder / "op.yaml")])
+    result = CliRunner().invoke(main, ["convert", "--run", str(wheel_file(file)), "--to", "yaml"])
     assert result.exit_code == 0, result.output
-    names = reg.load(folder / "op.yaml")
-    record = reg[name or names[0]]
-    inputs = {port.name: "T[...]" for port in record.inputs}
-    outputs = {port.name: f"T{list(shape)}" for port, shape in zip(record.outputs, shapes, strict=True)}
-    reg.load({"op": record.name, "types": {"T": "floating"}, "inputs": inputs, "outputs": outputs})
-    return reg[record.name].using(target="ascend")
+    return next(own for own in yaml.safe_load_all(result.stdout) if name in ("", own["op"]))
+
+
+def call_in_row(document, row, inputs, attrs, shapes):
+    """Calls the op with no other row, and with a rule that gives its outputs these shapes."""
+    reg, (impl,) = opreg.Registry(packs=False), document["impls"]
+    record = reg[reg.load(document | {"impls": [impl | {"formats": [row]}]})[0]]
+    (cells,) = record.impls[0].rows
+    outputs = zip(record.outputs, cells[len(inputs) :], shapes, strict=True)
+    rule = {
+        "inputs": {port.name: f"{cell.dtype}[...]" for port, cell in zip(record.inputs, cells, strict=False)},
+        "outputs": {port.name: f"{cell.dtype}{list(shape)}" for port, cell, shape in outputs},
+    }
+    reg.load({"op": record.name, **rule})
+    arrays = [array.astype(cell.dtype) for array, cell in zip(inputs, cells, strict=False)]
+    results = reg[record.name].using(target="ascend")(*arrays, **attrs)
+    return results if isinstance(results, tuple) else [results]
+
+
+# What the rows have that the file contradicts.
+FAULTS = {"batchnorm_fold_grad": "float16", f"{LEARNED}_perchannel_grad_reduce": "NC1HWC0"}
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_matches_its_formula(reg, tmp_path, case):
+def test_every_row_matches_its_formula(case):
     inputs, attrs, expected = CASES[case]
-    results = converted(reg, tmp_path, case, [array.shape for array in expected])(*inputs, **attrs)
-    for result, wanted in zip(results if isinstance(results, tuple) else [results], expected, strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-5)
+    document, shapes = converted(case), [array.shape for array in expected]
+    for row in document["impls"][0]["formats"]:
+        if case in FAULTS and FAULTS[case] in str(row):
+            with pytest.raises(opreg.BuildError, match="but the kernel writes"):
+                call_in_row(document, row, inputs, attrs, shapes)
+            continue
+        for result, wanted in zip(call_in_row(document, row, inputs, attrs, shapes), expected, strict=True):
+            step = np.abs(wanted).max() / 100  # float16 may land on the next level of a quantisation
+            np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1.5 * step if "float16" in str(row) else 1e-5)
 
 
-def test_a_kernel_that_would_write_past_its_output_is_refused(reg, tmp_path):
-    op = converted(reg, tmp_path, "correction_mul_grad:CorrectionMulGradReduce", [(C,)])
+def test_a_kernel_that_would_write_past_its_output_is_refused():
+    document = converted("correction_mul_grad:CorrectionMulGradReduce")
     with pytest.raises(opreg.BuildError, match=r"d_batch_std is .* writes float32\[2, 2, 1, 1, 16\]"):
-        op(X, **CHANNEL)
+        call_in_row(document, document["impls"][0]["formats"][0], [X], CHANNEL, [(C,)])
+
+
+def test_padding_takes_part_in_a_minimum(reg):
+    op = reg[reg.load(converted("minmax_update_perlayer"))[0]].using(target="ascend")
+    low, _ = op(np.ones_like(X), -P[FIRST], Q[FIRST], **EMA)
+    np.testing.assert_allclose(low, 0.75 * -P[FIRST] + 0.25 * 0, rtol=1e-6)
+
+
+def test_a_converted_file_runs_with_no_rule(reg):
+    inputs, attrs, expected = CASES["batchnorm_fold"]
+    op = reg[reg.load(converted("batchnorm_fold"))[0]].using(target="ascend")
+    for result, wanted in zip(op(*inputs, **attrs), expected, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-5)
 
 
 def test_python_is_run_only_on_request():

@@ -1,4 +1,4 @@
-"""`TBERegOp`, `DataType` and `op_info_register`, with which an operator's file declares its record."""
+"""`TBERegOp`, `DataType` and the decorators, with which an operator's file declares its record."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,12 +18,15 @@ _DTYPES = {
 }
 _FORMATS = {"None": "", "Default": "DefaultFormat", "5HD": "NC1HWC0", "FracNZ": "FRACTAL_NZ"}
 _FORMATS |= {"FracZNLSTM": "FRACTAL_ZN_LSTM", "FracZNRNN": "FRACTAL_ZN_RNN", "ND_RNNBIAS": "ND_RNN_BIAS"}
-# Each has a method of its own name. They are the keys of MindSpore 1.x, which our reader takes as well.
-_SETTINGS = frozenset(
-    """fusion_type async_flag binfile_name compute_cost kernel_name partial_flag reshape_type dynamic_rank_support
-    dynamic_shape dynamic_compile_static need_check_supported is_dynamic_format op_pattern real_input_index
-    input_to_attr_index""".split()  # noqa: SIM905
-)
+# Each has a method of its own name, and this value if that is called with none. They are the keys of MindSpore 1.x.
+_SETTINGS: Json = {
+    **dict.fromkeys(("fusion_type", "binfile_name", "kernel_name", "reshape_type", "op_pattern"), ""),
+    **dict.fromkeys(("async_flag", "dynamic_rank_support", "dynamic_shape", "dynamic_compile_static"), False),
+    **dict.fromkeys(("need_check_supported", "is_dynamic_format"), False),
+    **dict.fromkeys(("real_input_index", "input_to_attr_index"), ()),
+    "compute_cost": 10,
+    "partial_flag": True,
+}
 _PORT_KEYS = ("index", "name", "need_compile", "param_type", "shape", "value_depend")
 _ATTR_KEYS = ("name", "param_type", "type", "value", "default_value")
 
@@ -48,7 +51,7 @@ class TBERegOp:
         if name not in _SETTINGS:
             raise AttributeError(f"TBERegOp has no {name}{opreg.suggest(name, _SETTINGS)}")
 
-        def setter(value: Any = True, **named: Any) -> TBERegOp:
+        def setter(value: Any = _SETTINGS[name], **named: Any) -> TBERegOp:
             self._record[name] = next(iter(named.values()), value)
             return self
 
@@ -88,4 +91,19 @@ def op_info_register(op_info: Json) -> Callable[[Any], Any]:
     return lambda function: function
 
 
-BUILDERS = {"TBERegOp": TBERegOp, "DataType": _DataType(), "op_info_register": op_info_register}
+def custom_info_register(*reg_info: Json) -> Callable[[Any], Any]:
+    """For `ops.Custom`, which takes the decorated function for the kernel."""
+
+    def decorate(function: Any) -> Any:
+        for record in reg_info:
+            record["kernel_name"] = function.__name__
+            registered.append(record)
+        return function
+
+    return decorate
+
+
+BUILDERS = {
+    "DataType": _DataType(),
+    **{own.__name__: own for own in (TBERegOp, op_info_register, custom_info_register)},
+}

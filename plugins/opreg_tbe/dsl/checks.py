@@ -1,17 +1,17 @@
-"""The shape and parameter checks that operators call. As CANN's do, they raise RuntimeError."""
+"""The checks of shapes and parameters that operators call. As CANN's do, they raise RuntimeError."""
 
 import functools
+import inspect
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from opreg_tbe.dsl.tensor import shape_to_list
-
-Shape = Sequence[int]
+from opreg_tbe.dsl.shapes import Shape, require
 
 _SIZE_LIMIT = 2**31
 _MAX_RANK = 8
+_MAX_AXIS_SIZE = 200_000_000
 _PARAMETER_TYPES: dict[str, Any] = {
     "KERNEL_NAME": str,
     **{
@@ -30,17 +30,14 @@ _PARAMETER_TYPES: dict[str, Any] = {
 }
 
 
-def _require(holds: object, problem: str) -> None:
-    if not holds:
-        raise RuntimeError(problem)
-
-
-def check_input_type(*types: Any) -> Callable[[Any], Any]:
+def check_input_type(*types: Any, **_named: Any) -> Callable[[Any], Any]:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
-            for at, (value, wanted) in enumerate(zip(arguments, types, strict=False), 1):
-                _require(isinstance(value, wanted), f"argument {at} of {function.__name__} is {value!r}, not {wanted}")
+            for name, value, wanted in zip(inspect.signature(function).parameters, arguments, types, strict=False):
+                if not isinstance(value, wanted):
+                    hint = "; give that attribute a value" * (value is None)
+                    raise RuntimeError(f"{name} of {function.__name__} is {value!r}, not {wanted}{hint}")
             return function(*arguments, **keywords)
 
         return checked
@@ -49,14 +46,15 @@ def check_input_type(*types: Any) -> Callable[[Any], Any]:
 
 
 def check_kernel_name(kernel_name: str) -> None:
-    _require(re.fullmatch(r"[A-Za-z_]\w{0,199}", kernel_name), f"{kernel_name!r} cannot name a kernel")
+    require(re.fullmatch(r"[A-Za-z_]\w{0,199}", kernel_name), f"{kernel_name!r} cannot name a kernel")
 
 
 def check_shape_rule(
     shape: Shape, min_dim: int | None = None, max_dim: int | None = None, max_shape_num: int | None = None
 ) -> None:
-    _require(all(size > 0 for size in shape), f"the sizes of {shape} must be positive")
-    check_shape(shape, min_rank=min_dim or 1, max_rank=max_dim or _MAX_RANK, max_size=max_shape_num or _SIZE_LIMIT)
+    """Here a "dim" counts axes, and `max_shape_num` limits each size."""
+    ranks = {"min_rank": 1 if min_dim is None else min_dim, "max_rank": max_dim or _MAX_RANK}
+    check_shape(shape, 1, max_shape_num or _MAX_AXIS_SIZE, max_size=math.prod(shape), param_name="the shape", **ranks)
 
 
 def check_shape(
@@ -70,9 +68,9 @@ def check_shape(
     param_name: str = "the shape",
 ) -> None:
     subject = f"{param_name} {list(shape)} must have"
-    _require(min_rank <= len(shape) <= max_rank, f"{subject} a rank of {min_rank} to {max_rank}")
-    _require(all(min_dim <= size <= max_dim for size in shape), f"{subject} sizes of {min_dim} to {max_dim}")
-    _require(min_size <= math.prod(shape) <= max_size, f"{subject} {min_size} to {max_size} elements")
+    require(min_rank <= len(shape) <= max_rank, f"{subject} a rank of {min_rank} to {max_rank}")
+    require(all(min_dim <= size <= max_dim for size in shape), f"{subject} sizes of {min_dim} to {max_dim}")
+    require(min_size <= math.prod(shape) <= max_size, f"{subject} {min_size} to {max_size} elements")
 
 
 def check_shape_size(shape: Shape, limit: int = _SIZE_LIMIT) -> int:
@@ -80,54 +78,37 @@ def check_shape_size(shape: Shape, limit: int = _SIZE_LIMIT) -> int:
     return math.prod(shape)
 
 
-def check_dtype(dtype: str, check_list: Sequence[str], param_name: str = "the dtype") -> None:
-    _require(dtype.lower() in check_list, f"{param_name} is {dtype}, and must be among {check_list}")
+def check_dtype(dtype: str, check_list: Sequence[str] | None = None, param_name: str = "the dtype") -> None:
+    require(check_list is None or dtype.lower() in check_list, f"{param_name} is {dtype}, not among {check_list}")
 
 
-def check_format(data_format: str, check_list: Sequence[str], param_name: str = "the format") -> None:
-    _require(data_format in check_list, f"{param_name} is {data_format}, and must be among {check_list}")
+def check_format(data_format: str, check_list: Sequence[str] | None = None, param_name: str = "the format") -> None:
+    require(check_list is None or data_format in check_list, f"{param_name} is {data_format}, not among {check_list}")
 
 
 def compare_tensor_dict_key(dict1: Mapping[str, Any], dict2: Mapping[str, Any], dict_key: str) -> None:
-    first, second = dict1[dict_key], dict2[dict_key]
-    _require(first == second, f"the tensors must have the same {dict_key}, not {first} and {second}")
+    first, second = (list(own) if isinstance(own, tuple) else own for own in (dict1[dict_key], dict2[dict_key]))
+    require(first == second, f"the tensors must have the same {dict_key}, not {first} and {second}")
 
 
-def scalar2tensor_one(shape: Shape) -> Shape:
-    return shape or [1]
+def error_function(name: str) -> Callable[..., None]:
+    """CANN has dozens of `raise_err_...`, which differ only in their wording."""
 
+    def raise_error(*details: Any, **named: Any) -> None:
+        problem = name.removeprefix("raise_err_").replace("_", " ")
+        raise RuntimeError(f"{problem}: {', '.join(map(str, (*details, *named.values())))}")
 
-def broadcast_shapes(shape1: Shape, shape2: Shape, *_names: str, **_more_names: str) -> tuple[list[int], ...]:
-    """The two at one rank, and what they broadcast to."""
-    rank = max(len(shape1), len(shape2))
-    first, second = ([1] * (rank - len(shape)) + shape_to_list(shape) for shape in (shape1, shape2))
-    pairs = list(zip(first, second, strict=True))
-    _require(all(a == b or 1 in (a, b) for a, b in pairs), f"{first} and {second} do not broadcast")
-    return first, second, [b if a == 1 else a for a, b in pairs]
-
-
-def refine_shapes_for_broadcast(shape1: Shape, shape2: Shape) -> tuple[list[int], ...]:
-    """CANN's also merges axes, which suits its scheduler and changes no element's place."""
-    return broadcast_shapes(shape1, shape2)[:2]
-
-
-def axis_check(shape_len: int, axis: Any) -> Any:
-    """The axis, or the sorted axes, counted from the front."""
-    if not isinstance(axis, int):
-        return sorted({axis_check(shape_len, one) for one in axis})
-    _require(-shape_len <= axis < shape_len, f"there is no axis {axis} at rank {shape_len}")
-    return axis % shape_len
+    return raise_error
 
 
 CHECKS: dict[str, Any] = {
     **_PARAMETER_TYPES,
     **{own.__name__: own for own in (check_input_type, check_kernel_name, check_shape_rule, check_shape)},
     **{own.__name__: own for own in (check_shape_size, check_dtype, check_format, compare_tensor_dict_key)},
-    **{own.__name__: own for own in (scalar2tensor_one, broadcast_shapes, axis_check, shape_to_list)},
-    "refine_shapes_for_broadcast": refine_shapes_for_broadcast,
     "check_op_params": check_input_type,
     "check_dtype_rule": check_dtype,
     "check_tensor_shape_size": check_shape_size,
-    "produce_shapes": broadcast_shapes,
+    "check_reduce_shape_rule": functools.partial(check_shape_size, limit=_MAX_AXIS_SIZE),
+    "get_error_message": str,
     "SHAPE_SIZE_LIMIT": _SIZE_LIMIT,
 }

@@ -1,13 +1,17 @@
 """The vector DSL of `te.lang.cce` and `tbe.dsl`, in NumPy's terms. Parameters have CANN's names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
 
 import opreg
-from opreg_tbe.dsl.tensor import Const, Tensor, array_of, const, dtype_of, shape_to_list
+from opreg_akg.ir.graph import iota
+from opreg_akg.tracing import tensor as traced
+from opreg_tbe.dsl.casts import CASTS, common_dtype, for_arithmetic, for_floats, rounded
+from opreg_tbe.dsl.shapes import axis_check
+from opreg_tbe.dsl.tensor import Const, Tensor, array_of, as_const, dtype_of, shape_to_list
 
 _COMPARISONS = {
     "lt": np.less,
@@ -18,13 +22,14 @@ _COMPARISONS = {
     "ne": np.not_equal,
 }
 _LOGIC: dict[str, Any] = {"logic_and": np.logical_and, "logic_or": np.logical_or, "logic_not": np.logical_not}
+_BITS = 8  # in a byte of a packed mask, the first element in the lowest
+_ON_FLOATS = ("vexp", "vlog", "vsqrt", "vrsqrt", "vrec", "vdiv")
+_ON_BITS = ("vand", "vor", "vnot", "vcmp", "vlogic")
 
 
-def _common_dtype(operands: Sequence[Any]) -> str:
-    """Tensors decide before scalars do, and floats before integers."""
-    dtypes = [own.dtype for own in operands if isinstance(own, Tensor)]
-    dtypes = dtypes or [(own if isinstance(own, Const) else const(own)).dtype for own in operands]
-    return max(dtypes, key=lambda dtype: ("float" in dtype, opreg.numpy_dtype(dtype).itemsize))
+def working_dtype(name: str, dtype: str) -> str:
+    """What an operation computes in, given operands of this dtype."""
+    return dtype if name in _ON_BITS else for_floats(dtype) if name in _ON_FLOATS else for_arithmetic(dtype)
 
 
 def _check_shapes(name: str, operands: Sequence[Any]) -> None:
@@ -37,12 +42,12 @@ def _check_shapes(name: str, operands: Sequence[Any]) -> None:
 
 def _arrays(name: str, *operands: Any) -> list[Any]:
     _check_shapes(name, operands)
-    dtype = _common_dtype(operands)
+    dtype = working_dtype(name, common_dtype(operands))
     return [array_of(operand, dtype) for operand in operands]
 
 
 def _elementwise(name: str, parameters: str, formula: Callable[..., Any]) -> Callable[..., Tensor]:
-    """The result has the operands' dtype. A choice between speed and precision changes nothing here."""
+    """A choice between speed and precision changes nothing here."""
     names = parameters.split()
     defaults = {"impl_mode": None, "priority_flag": None, **({"alpha": 0} if "alpha" in names else {})}
     signature = Signature(
@@ -58,7 +63,7 @@ def _elementwise(name: str, parameters: str, formula: Callable[..., Any]) -> Cal
         except TypeError as error:
             raise TypeError(f"{name}({', '.join(names)}): {error}") from None
         arrays = _arrays(name, *(given[own] for own in names))
-        return Tensor(formula(*arrays).astype(arrays[0].dtype, copy=False))
+        return Tensor(rounded(formula(*arrays).astype(arrays[0].dtype, copy=False)))
 
     return operation
 
@@ -70,13 +75,24 @@ def _comparison(operation: str) -> Any:
 
 
 def vcmp(lhs: Tensor, rhs: Any, operation: str = "lt", mode: str = "bool") -> Tensor:
-    """In "bit" mode too there is a bool for each element, which is what vsel takes here."""
-    return Tensor(_comparison(operation)(*_arrays("vcmp", lhs, rhs)))
+    holds = _comparison(operation)(*_arrays("vcmp", lhs, rhs))
+    if mode == "bool":
+        return Tensor(holds)
+    if mode != "bit" or holds.shape[-1] % _BITS:
+        raise ValueError(f'the mode must be "bool", or "bit" if 8 divides the last size, not {mode!r} for {lhs}')
+    bits = holds.reshape(*holds.shape[:-1], holds.shape[-1] // _BITS, _BITS)
+    return Tensor((bits << traced.Tensor(iota(_BITS))).sum(-1).astype("uint8"))
 
 
 def vsel(condition: Tensor, lhs: Any, rhs: Any) -> Tensor:
+    """A uint8 condition is a packed mask. Between bare numbers the result is float16."""
+    tensors = [own for own in (lhs, rhs) if isinstance(own, Tensor)]
+    if condition.dtype == "uint8":
+        *rows, count = condition.array.shape
+        condition = Tensor((condition.array[..., None] >> traced.Tensor(iota(_BITS)) & 1).reshape(*rows, count * _BITS))
     _check_shapes("vsel", [condition, lhs, rhs])
-    return _select(condition, lhs, rhs, _common_dtype([lhs, rhs]))
+    constants = (own.dtype for own in (lhs, rhs) if isinstance(own, Const))
+    return _select(condition, lhs, rhs, common_dtype([lhs, rhs]) if tensors else next(constants, "float16"))
 
 
 def vcmpsel(lhs: Tensor, rhs: Any = None, operation: str = "lt", slhs: Any = None, srhs: Any = None) -> Tensor:
@@ -85,7 +101,7 @@ def vcmpsel(lhs: Tensor, rhs: Any = None, operation: str = "lt", slhs: Any = Non
     rhs, slhs = 2.0 if rhs is None else rhs, lhs if slhs is None else slhs
     _check_shapes("vcmpsel", [lhs, rhs, slhs, srhs])
     tensors = [own for own in (slhs, srhs) if isinstance(own, Tensor)]
-    return _select(vcmp(lhs, rhs, operation), slhs, srhs, _common_dtype(tensors or [lhs]))
+    return _select(vcmp(lhs, rhs, operation), slhs, srhs, common_dtype([slhs, srhs] if tensors else [lhs, slhs, srhs]))
 
 
 def _select(condition: Tensor, lhs: Any, rhs: Any, dtype: str) -> Tensor:
@@ -98,19 +114,11 @@ def vlogic(lhs: Tensor, rhs: Tensor | None = None, operation: str = "logic_and")
     return Tensor(_LOGIC[operation](*_arrays("vlogic", *[lhs, rhs][: _LOGIC[operation].nin])))
 
 
-def cast_to(data: Tensor, dtype: str, f1628IntegerFlag: bool = True) -> Tensor:
-    return Tensor(array_of(data, dtype_of(dtype)))
-
-
-def _rounding(function: Callable[[Any], Any]) -> Callable[..., Tensor]:
-    return lambda raw_tensor, dtype="int32": cast_to(Tensor(function(raw_tensor.array)), dtype)
-
-
 def broadcast(var: Any, shape: Sequence[Any], output_dtype: str | None = None) -> Tensor:
     """`output_dtype` is for a scalar. A bare number is float16 or int32 without it."""
     if isinstance(var, Tensor):
         return Tensor(np.broadcast_to(var.array, shape_to_list(shape)))
-    dtype = output_dtype or getattr(var, "dtype", "float16" if isinstance(var, float) else "int32")
+    dtype = output_dtype or ("float16" if type(var) is float else as_const(var).dtype)
     return Tensor(np.broadcast_to(array_of(var, dtype_of(dtype)), shape_to_list(shape)))
 
 
@@ -118,19 +126,15 @@ def _reduction(function: Callable[..., Any]) -> Callable[..., Tensor]:
     def reduce(
         raw_tensor: Tensor, axis: Any, keepdims: bool = False, impl_mode: Any = None, priority_flag: Any = None
     ) -> Tensor:
-        axes = {int(axis)} if isinstance(axis, int) else set(shape_to_list(axis))
-        return cast_to(Tensor(function(raw_tensor.array, axis=tuple(axes), keepdims=keepdims)), raw_tensor.dtype)
+        axes = axis_check(len(raw_tensor.shape), shape_to_list(axis if isinstance(axis, Iterable) else [axis]))
+        array = array_of(raw_tensor, for_arithmetic(raw_tensor.dtype))
+        return Tensor(rounded(function(array, axis=tuple(axes), keepdims=keepdims).astype(array.dtype, copy=False)))
 
     return reduce
 
 
 def tuple_sum(input_tensor_list: Sequence[Tensor], axis: Any, keepdims: bool = False) -> list[Tensor]:
     return [_reduction(np.sum)(tensor, axis, keepdims) for tensor in input_tensor_list]
-
-
-def _round_half_away(x: Any) -> Any:
-    whole = np.trunc(x)
-    return whole + np.trunc((x - whole) * 2)
 
 
 # By their parameters, which operators also pass as keywords.
@@ -151,7 +155,7 @@ _FORMULAS: dict[str, dict[str, Callable[..., Any]]] = {
         "vadd": np.add,
         "vsub": np.subtract,
         "vmul": np.multiply,
-        "vdiv": lambda x, y: x // y if x.dtype.kind in "iu" else x / y,
+        "vdiv": np.divide,
         "vmod": np.remainder,
         "vmax": np.maximum,
         "vmin": np.minimum,
@@ -170,13 +174,6 @@ _FORMULAS: dict[str, dict[str, Callable[..., Any]]] = {
         ("round_to", "clip"), lambda x, upper, lower: np.minimum(np.maximum(x, lower), upper)
     ),
 }
-_ROUNDINGS: dict[str, Callable[[Any], Any]] = {
-    "floor": np.floor,
-    "ceil": np.ceil,
-    "round": np.rint,
-    "trunc": np.trunc,
-    "round_half_up": _round_half_away,
-}
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("sum", "reduce_sum"), np.sum),
     "reduce_min": np.min,
@@ -190,7 +187,7 @@ OPERATIONS: dict[str, Any] = {
         for parameters, formulas in _FORMULAS.items()
         for name, formula in formulas.items()
     },
-    **{name: _rounding(function) for name, function in _ROUNDINGS.items()},
+    **CASTS,
     **{name: _reduction(function) for name, function in _REDUCTIONS.items()},
-    **{own.__name__: own for own in (vcmp, vsel, vcmpsel, vlogic, cast_to, broadcast, tuple_sum)},
+    **{own.__name__: own for own in (vcmp, vsel, vcmpsel, vlogic, broadcast, tuple_sum)},
 }

@@ -34,7 +34,9 @@ def _document(record: Record) -> opreg.Document:
             slot.facts["refers_to"], slot.inplace = slot.inplace, None
         variable = variables[slot.inplace] if slot.inplace else f"T{at}"
         if not (slot.inplace or slot.type):
-            types[variable] = _dtypes(slot, [row[at][0] for row in record.rows])
+            # op_select_format's reply replaces the rows, and may have other dtypes.
+            is_open = record.facts.get("dynamic_format")
+            types[variable] = _dtypes(slot, [] if is_open else [row[at][0] for row in record.rows])
         if is_input:
             variables[slot.name] = variable
         port: dict[str, Any] = {

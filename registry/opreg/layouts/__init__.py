@@ -104,7 +104,7 @@ def _describe(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -
             raise ArgumentError(f"there is no option {name!r}{suggest(name, Tensor._field_defaults)}")
         if not (isinstance(value, str | None) if name == "reshape_type" else hasattr(value, "__index__") and value > 0):
             raise ArgumentError(f"{name} cannot be {brief(value)}")
-    given = {name: value if isinstance(value, str) else int(value) for name, value in options.items() if value}
+    given: dict[str, Any] = {name: own if isinstance(own, str) else int(own) for name, own in options.items() if own}
     tensor = Tensor(None if shape is None else as_shape(shape), None if dtype is None else dtype_name(dtype), **given)
     name = format_name(format)
     if name in LAYOUTS:

@@ -57,7 +57,7 @@ def load(request: opreg.Request) -> HostKernel:
             check_loaded(Path(name) for name in job.located_libraries() if name[0] == "/" and ".so" in name)
         else:
             library = _prebuilt(request, symbol.file)
-        request.memo["loaded"] = HostKernel(library, _function(library, symbol.name, symbol.file))
+        request.memo["loaded"] = HostKernel(library, _function(library, request))
     loaded: HostKernel = request.memo["loaded"]
     return loaded
 
@@ -70,13 +70,21 @@ def _prebuilt(request: opreg.Request, file: Path) -> Library:
         raise opreg.BuildError(f"{error}; host emulation needs a library that is built for this machine") from None
 
 
-def _function(library: Library, name: str, file: Path) -> Function:
+def guard_for(library: Library, request: opreg.Request) -> Library | None:
     """A C++ exception that reached Python would end the process, so a small function stands between them."""
-    address = library.require(name, file)
+    if request.options["glue"]:
+        return Library(request.options["glue"])
     if library.has_cxx and not library.has_libcxx:
         with suppress(NoCompiler):
-            helper = compile_library(Job("aicpu guard", generated={"guard.cc": _GUARD_SOURCE}), Library)
-            return partial(_guarded, _GUARD(helper.require("guard", helper.path)), address, name)
+            return compile_library(Job("aicpu guard", generated={"guard.cc": _GUARD_SOURCE}), Library)
+    return None
+
+
+def _function(library: Library, request: opreg.Request) -> Function:
+    symbol = request.options["func"]
+    address = library.require(symbol.name, symbol.file)
+    if guard := guard_for(library, request):
+        return partial(_guarded, _GUARD(guard.require("guard", guard.path)), address, symbol.name)
     return _ENTRY(address)
 
 

@@ -1,7 +1,7 @@
 """The AICPU backend's hooks."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from attrs import field, frozen
@@ -15,6 +15,7 @@ from opreg_aicpu.node import UNKNOWN, Node, describe
 from opreg_aicpu.options import OPTIONS
 from opreg_aicpu.outputs import open_outputs, unmet_dtype_attr
 from opreg_aicpu.text import as_text
+from opreg_aot.saving import saved_library
 
 
 @frozen
@@ -84,6 +85,15 @@ def opreg_build(request: opreg.Request) -> AicpuKernel:
     if request.options["func"] is not None:
         artifacts["host_emulation.so"] = native.load(request).library.image
     return AicpuKernel(_runner(request, node), artifacts, node=node, **launch)
+
+
+@opreg.hookimpl
+def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], str]) -> opreg.Saved | str:
+    request = requests[0]
+    if request.options["func"] is None:
+        return opreg.Saved(request.impl.options)
+    library = native.load(request).library
+    return saved_library(request, library, native.guard_for(library, request), keep)
 
 
 def _runner(request: opreg.Request, node: Node) -> Callable[..., Any]:

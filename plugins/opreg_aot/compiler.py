@@ -5,6 +5,7 @@ import platform
 import shlex
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,16 +14,15 @@ from typing import TypeVar
 from attrs import asdict, evolve, field, frozen
 
 import opreg
-from opreg_aot import INCLUDE_DIR, cuda, dependencies
-from opreg_aot.toolchain import LANGUAGES, Compiler, cpu_features, find_compiler, find_nvcc_host
+from opreg_aot import INCLUDE_DIR, cuda, dependencies, shipping
+from opreg_aot.toolchain import LANGUAGES, Compiler, NoCompiler, find_compiler, find_nvcc_host
 
 T = TypeVar("T")
 
 TIME_LIMIT = 600  # seconds, for one run of the compiler
 LIBRARY_NAME = "kernel.so"
 
-_NATIVE = ("-march=native",) if platform.machine() in ("x86_64", "aarch64") else ()
-_FLAGS = {"C": ("-O3", "-fPIC", *_NATIVE), "C++": ("-std=c++17", "-O3", "-fPIC", *_NATIVE), "CUDA": cuda.FLAGS}
+_FLAGS = {"C": ("-O3", "-fPIC"), "C++": ("-std=c++17", "-O3", "-fPIC"), "CUDA": cuda.FLAGS}
 _STRING_ABI = "-D_GLIBCXX_USE_CXX11_ABI"  # 0 is MindSpore's, so that what we build loads there too
 # Given to the linker, these make the whole process flush tiny numbers to zero.
 _FAST_MATH = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations")
@@ -44,6 +44,10 @@ class Job:
     libraries: tuple[str, ...] = ()  # a name for -l, or an absolute path
     folder: Path = Path("/")
     for_gpu: bool = False  # nvcc then builds every source, and links
+    cpu: str = "native"  # for -march
+
+    def header_dirs(self) -> list[Path]:
+        return list(dict.fromkeys([*self.include_dirs, *(source.parent for source in self.sources), INCLUDE_DIR]))
 
     def located_libraries(self) -> list[str]:
         """By path wherever that is known: the loader takes any two libraries of one name to be the same."""
@@ -63,26 +67,51 @@ class Job:
 
 def compile_library(job: Job, load: Callable[[Path], T]) -> T:
     """`load` on the job's library, which is built only if the cache lacks it."""
-    compilers = job.compilers()
+    compilers, workshop = job.compilers(), opreg.Workshop.current()
+    if workshop.cpu:
+        # The portable level is also for machines that lack OpenMP's run-time, which comes with a compiler.
+        unwanted = "-fopenmp" * (workshop.cpu == opreg.cpu.levels()[-1])
+        job = evolve(job, cpu=workshop.cpu, alternatives=tuple(one for one in job.alternatives if unwanted not in one))
     if job.for_gpu:
         job = evolve(job, sources=(*job.sources, cuda.RUNTIME_SOURCE), flags=cuda.with_architectures(job.flags))
     recipe = [
         asdict(job, value_serializer=_as_json),
         job.located_libraries(),
         [compiler.identity() for compiler in compilers.values()],
-        [_FLAGS, _STRING_ABI, _EXPORTS, str(INCLUDE_DIR), cpu_features()],
+        [_FLAGS, _STRING_ABI, _EXPORTS, str(INCLUDE_DIR), opreg.cpu.identity()],
         job.for_gpu and cuda.architectures(),  # which decide what -arch=native means
     ]
     return opreg.BuildCache().get(
         job.label,
         recipe,
-        lambda staging: _build_first(job, compilers, staging),
+        lambda staging: _build_anywhere(job, compilers, staging, workshop),
         lambda folder: load(folder / LIBRARY_NAME),
     )
 
 
 def _as_json(_instance: object, _attribute: object, value: object) -> object:
     return str(value) if isinstance(value, Path) else value
+
+
+def _build_anywhere(job: Job, compilers: Mapping[str, Compiler], staging: Path, workshop: opreg.Workshop) -> list[Path]:
+    if workshop.executor is None or (files := shipping.gather(job)) is None:
+        return _build_first(job, compilers, staging)
+    level = workshop.cpu or opreg.cpu.level_named("native")  # the worker's own CPU is no guide
+    for name, content in workshop.call(build_shipped, evolve(job, cpu=level), files).items():
+        (staging / Path(name).name).write_bytes(content)
+    return list(files)
+
+
+def build_shipped(job: Job, files: Mapping[Path, bytes | None]) -> dict[str, bytes]:
+    """What an executor's worker runs. It gives the artifacts."""
+    with tempfile.TemporaryDirectory(prefix="opreg-") as scratch:
+        root, staging = Path(scratch, "sources"), Path(scratch, "artifacts")
+        staging.mkdir()
+        try:
+            _build_first(shipping.lay_out(job, files, root), job.compilers(), staging)
+        except (opreg.BuildError, NoCompiler) as error:
+            raise opreg.BuildError(f"on {platform.node()}: {str(error).replace(str(root), '')}") from None
+        return {file.name: file.read_bytes() for file in staging.iterdir()}
 
 
 def _build_first(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> list[Path]:
@@ -95,8 +124,8 @@ def _build_first(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> 
 
 def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterator[Path]:
     """Yields the files that decide the result."""
-    include_dirs = list(dict.fromkeys([*job.include_dirs, *(source.parent for source in job.sources), INCLUDE_DIR]))
-    libraries = job.located_libraries()
+    include_dirs, libraries = job.header_dirs(), job.located_libraries()
+    march = [f"-march={job.cpu}"] if opreg.cpu.levels() and not job.for_gpu else []
     if job.for_gpu:
         cuda.check_names([staging, *job.sources, *include_dirs, *job.library_dirs], libraries)
     for name, text in job.generated.items():
@@ -105,7 +134,7 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
     log: list[str] = []
     for number, source in enumerate([*job.sources, *(staging / name for name in job.generated)]):
         language, object_file, depfile = job.language_of(source), staging / f"{number}.o", staging / f"{number}.d"
-        command = [*compilers[language].command, *_FLAGS[language], *_flags_for(language, job.flags)]
+        command = [*compilers[language].command, *_FLAGS[language], *march, *_flags_for(language, job.flags)]
         command += [f"-I{folder}" for folder in include_dirs]
         command += ["-MD", "-MF", str(depfile), "-MT", "object", "-c", str(source), "-o", str(object_file)]
         _run(command, job.folder, f"{source.name} does not compile", log)
@@ -151,14 +180,19 @@ def _run(command: list[str], folder: Path, failure: str, log: list[str]) -> str:
         process = subprocess.Popen(command, cwd=folder, process_group=0, **pipes)  # type: ignore[call-overload]
     except OSError as error:
         raise opreg.BuildError(f"cannot run {command[0]}: {error}") from None
-    with process:
+
+    def stop() -> None:
+        with suppress(ProcessLookupError):
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+    with process, opreg.Workshop.current().interruption.calling(stop):
         try:
             output, complaints = map(os.fsdecode, process.communicate(timeout=TIME_LIMIT))
         except subprocess.TimeoutExpired:
             raise opreg.BuildError(f"{failure}: the compiler ran for more than {TIME_LIMIT} s") from None
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+            stop()
     log.append(f"$ {shlex.join(command)}\n{complaints}")
     if process.returncode:
         words = complaints.strip() or output.strip() or f"the compiler ended with status {process.returncode}"

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 _INCLUDE = re.compile(rb'(?:#\s*include(?:_next)?|__has_include\s*\()\s*[<"]([^>"\n\0]+)[>"]')
+_COMPUTED_INCLUDE = re.compile(rb"#\s*include(?:_next)?\s+\w")
 _SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
 
 
 def of_compile(depfile: Path, command: Sequence[str], folder: Path) -> set[Path]:
     read = {folder / name for name in _read_depfile(depfile)}
-    searched = [folder / name for name in _values(command, "-I", "-isystem", "-iquote")]
+    searched = include_dirs(command, folder)
     searched += [
         folder / name for variable in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH") for name in _split(variable)
     ]
@@ -23,6 +24,34 @@ def of_compile(depfile: Path, command: Sequence[str], folder: Path) -> set[Path]
         for place in (file.parent, *searched)
     }
     return read | rivals | {folder / word[1:] for word in command if word.startswith("@")}
+
+
+def include_dirs(command: Sequence[str], folder: Path) -> list[Path]:
+    return [folder / name for name in _values(command, "-I", "-isystem", "-iquote")]
+
+
+def scan(sources: Iterable[Path], texts: Iterable[str], searched: Sequence[Path]) -> dict[Path, bytes | None] | None:
+    """What the sources may include from these folders, without compiling them. None if a macro names a header."""
+    found: dict[Path, bytes | None] = {}
+    pending = [
+        *sources,
+        *(
+            place / os.fsdecode(name)
+            for text in texts
+            for name in _INCLUDE.findall(text.encode())
+            for place in searched
+        ),
+    ]
+    while pending:
+        if (file := Path(os.path.normpath(pending.pop()))) not in found:
+            found[file] = content = file.read_bytes() if file.is_file() else None
+            if _COMPUTED_INCLUDE.search(content or b"") or any(
+                name[:1] == b"/" for name in _INCLUDE.findall(content or b"")
+            ):
+                return None
+            names = map(os.fsdecode, _INCLUDE.findall(content or b""))
+            pending += [place / name for name in names for place in (file.parent, *searched)]
+    return found
 
 
 def of_link(trace: str, command: Sequence[str], folder: Path) -> set[Path]:
@@ -49,7 +78,7 @@ def _split(variable: str) -> list[str]:
 
 def _values(command: Sequence[str], *options: str) -> Iterator[str]:
     """What follows these options, in the same word or the next."""
-    for word, following in zip(command, [*command[1:], ""], strict=True):
+    for word, following in zip(command, [*command[1:], ""], strict=False):
         yield from (word.removeprefix(option) or following for option in options if word.startswith(option))
 
 

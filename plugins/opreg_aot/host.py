@@ -12,24 +12,24 @@ from opreg_aot.device import device_kernel
 from opreg_aot.isolation import isolated
 from opreg_aot.launcher import Entry, Launch, native_kernel
 from opreg_aot.library import Library
-from opreg_aot.shim import Extra, failure, load_shim
+from opreg_aot.shim import Extra, failure, functions_of, shim_library
 from opreg_aot.toolchain import NoCompiler, find_compiler
 
 _BLANK_EXTRA = ffi.new("void *[5]")  # MindSpore never passes NULL
 
 
 class Host:
-    def __init__(self, library: Library, name: str, source: Path, on_gpu: bool) -> None:
-        self._library, self._name, self._on_gpu = library, name, on_gpu
+    def __init__(self, library: Library, name: str, source: Path, on_gpu: bool, glue: Path | None) -> None:
+        self.library, self._name, self._on_gpu, self._glue = library, name, on_gpu, glue
         self._address = library.require(name, source)
         self._companions = library.companions(name)
 
     @cached_property
     def _why_no_shim(self) -> str | None:
-        if self._library.has_libcxx:
+        if self.library.has_libcxx:
             return "the library is built with libc++, and AotExtra's strings are those of libstdc++"
         try:
-            find_compiler("C++")
+            _ = self._glue or find_compiler("C++")
         except NoCompiler as error:
             return f"it needs a small shim to be compiled, and there is {error}"
         return None
@@ -38,7 +38,11 @@ class Host:
     def _shim(self) -> SimpleNamespace:
         if refusal := self.refusal():
             raise opreg.BuildError(refusal)
-        return load_shim()
+        return functions_of(shim_library(self._glue))
+
+    def shim_if_needed(self) -> Library | None:
+        is_used = self._companions or self._on_gpu or self.library.has_cxx
+        return shim_library(self._glue) if is_used and not self._why_no_shim else None
 
     def refusal(self) -> str | None:
         """Why the kernel cannot run on this machine."""
@@ -64,17 +68,17 @@ class Host:
     def kernel(self, request: opreg.Request, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
         if self._on_gpu:
             initialise = partial(self._initialise, request, launch=self._shim.call)
-            return device_kernel(self._library, self._name, request, initialise, artifacts)
+            return device_kernel(self.library, self._name, request, initialise, artifacts)
         tables = Tables(request.inputs + request.outputs)
         launch = Launch(request.inputs, request.outputs, request.overwritten, tables)
         return native_kernel(self._entry(request, tables), launch, artifacts)
 
     def _entry(self, request: opreg.Request, tables: Tables) -> Entry:
         name = self._name
-        if not self._companions and (not self._library.has_cxx or self._why_no_shim):
+        if not self._companions and (not self.library.has_cxx or self._why_no_shim):
             function = ffi.cast(KERNEL, self._address)
-            if self._library.has_cxx:
-                limit_threads = self._library.find_anywhere("omp_set_num_threads")
+            if self.library.has_cxx:
+                limit_threads = self.library.find_anywhere("omp_set_num_threads")
                 function = isolated(function, name, len(request.inputs), str(self._why_no_shim), limit_threads)
             return Entry(function, _BLANK_EXTRA, lambda status: opreg.KernelError(failure(name, status, "")))
         entry, sizes = self._initialise(request, tables, self._shim.launch)

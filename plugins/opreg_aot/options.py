@@ -66,4 +66,5 @@ OPTIONS = {
     "include_dirs": opreg.Option("list[str]", "folders of headers", default=(), resolve=_folders),
     "library_dirs": opreg.Option("list[str]", "folders of libraries, also at run time", default=(), resolve=_folders),
     "libraries": opreg.Option("list[str]", "names as for -l, or .so and .a files", default=(), resolve=_libraries),
+    "glue": opreg.Option("str", "our own helper library, built; only a bundle sets it", resolve=opreg.existing_file),
 }

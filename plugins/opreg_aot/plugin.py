@@ -1,7 +1,7 @@
 """The AOT backend's hooks."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from opreg_aot.host import Host
 from opreg_aot.library import Library, check_loaded, check_white_list
 from opreg_aot.options import OPTIONS
 from opreg_aot.request import check_no_build_options, job_of, why_no_compiler, why_other_target
+from opreg_aot.saving import saved_library
 
 
 class _Loaded(NamedTuple):
@@ -55,6 +56,12 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
     return host.kernel(request, artifacts)
 
 
+@opreg.hookimpl
+def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], str]) -> opreg.Saved | str:
+    host = _load(requests[0]).host
+    return saved_library(requests[0], host.library, host.shim_if_needed(), keep)
+
+
 def _needs_sizes(*_inputs: Any) -> None:
     raise opreg.KernelError("this kernel was built with open sizes; opreg builds another for a call's real ones")
 
@@ -83,7 +90,9 @@ def _load(request: opreg.Request) -> _Loaded:
         artifacts = {f"{symbol.file.stem}.so" if symbol.is_source else path.name: library.image}
         if symbol.is_source:
             artifacts["build.log"] = path.with_name("build.log").read_bytes()
-        return _Loaded(Host(library, symbol.name, symbol.file, request.target == "gpu"), artifacts)
+        return _Loaded(
+            Host(library, symbol.name, symbol.file, request.target == "gpu", request.options["glue"]), artifacts
+        )
 
     if "loaded" not in request.memo:
         if not symbol.is_source:

@@ -46,6 +46,8 @@ def why_no_compiler(request: opreg.Request) -> str | None:
 
 def check_no_build_options(request: opreg.Request) -> None:
     """For a `func` in a library that is already built."""
-    if unused := [name for name, value in request.options.items() if value and name != "func" and name in OPTIONS]:
+    if unused := [
+        name for name, value in request.options.items() if value and name not in ("func", "glue") and name in OPTIONS
+    ]:
         file = request.options["func"].file
         raise opreg.BuildError(f"{file.name} is already built, so {' and '.join(unused)} would have no effect")

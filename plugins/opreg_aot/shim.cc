@@ -79,6 +79,8 @@ struct KernelData {
 
 thread_local char last_error[2048];
 
+const char kGuard[256] = "\xa7\x5c\xe1\x93 stands after each workspace, so that a write past its end is an error";
+
 // Laid out as AotExtra in include/custom_aot_extra.h. A std::string by value arrives as a reference.
 struct Extra {
   virtual ~Extra() { delete data; }
@@ -126,9 +128,9 @@ int Guarded(Body body) {
     if (status) last_error[0] = 0;
     return status;
   } catch (const std::exception &error) {
-    snprintf(last_error, sizeof last_error, "a C++ exception: %s", error.what());
+    snprintf(last_error, sizeof last_error, "threw a C++ exception: %s", error.what());
   } catch (...) {
-    snprintf(last_error, sizeof last_error, "a C++ exception that is no std::exception");
+    snprintf(last_error, sizeof last_error, "threw a C++ exception that is no std::exception");
   }
   return -1;
 }
@@ -137,7 +139,7 @@ int Guarded(Body body) {
 
 extern "C" {
 
-// What this thread's latest failure threw; empty if it returned a code instead.
+// What the kernel did in this thread's latest failure; empty if it returned a code.
 const char *opreg_thrown() { return last_error; }
 
 Extra *opreg_create(Kernel kernel) {
@@ -213,10 +215,19 @@ int opreg_launch(int count, void **tensors, int *ndims, int64_t **shapes, const 
   vector<std::unique_ptr<char[]>> buffers;
   int status = Guarded([&] {
     params.assign(tensors, tensors + count);
-    for (size_t size : extra->workspace) params.push_back(buffers.emplace_back(new char[size]).get());
+    for (size_t size : extra->workspace) {
+      params.push_back(buffers.emplace_back(new char[size + sizeof kGuard]).get());
+      std::memcpy(buffers.back().get() + size, kGuard, sizeof kGuard);
+    }
     return 0;
   });
-  return status ? status : opreg_call(params.size(), params.data(), ndims, shapes, dtypes, stream, extra);
+  if (!status) status = opreg_call(params.size(), params.data(), ndims, shapes, dtypes, stream, extra);
+  for (size_t at = 0; !status && at < buffers.size(); ++at) {
+    if (!std::memcmp(buffers[at].get() + extra->workspace[at], kGuard, sizeof kGuard)) continue;
+    snprintf(last_error, sizeof last_error, "wrote past the %zu bytes of workspace %zu", extra->workspace[at], at);
+    status = -1;
+  }
+  return status;
 }
 
 }  // extern "C"

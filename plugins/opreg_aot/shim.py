@@ -29,9 +29,12 @@ _FUNCTIONS = {
 _DTYPES_BY_ID = {number: name for name, number in TYPE_IDS.items()}
 
 
-def load_shim() -> SimpleNamespace:
-    """The shim's functions. Raises NoCompiler."""
-    library = compile_library(Job("AotExtra shim", (_SOURCE,), flags=("-O1",)), Library)
+def shim_library(built: Path | None) -> Library:
+    """Raises NoCompiler."""
+    return Library(built) if built else compile_library(Job("AotExtra shim", (_SOURCE,), flags=("-O1",)), Library)
+
+
+def functions_of(library: Library) -> SimpleNamespace:
     return SimpleNamespace(
         **{name: ffi.cast(type_, library.find(f"opreg_{name}")) for name, type_ in _FUNCTIONS.items()}
     )
@@ -49,7 +52,7 @@ class Extra:
                     shim.add_row(self.pointer, row, len(row))
 
     def thrown(self) -> str:
-        """What this thread's latest failure threw, if it did."""
+        """What the kernel did in this thread's latest failure, unless it returned a code."""
         return str(ffi.string(self._shim.thrown()).decode(errors="replace"))
 
     def init(self, function: int, tables: Tables) -> list[int]:
@@ -89,7 +92,7 @@ class Extra:
 
 
 def failure(function: str, status: int, thrown: str) -> str:
-    return f"{function} threw {thrown}" if thrown else f"{function} returned {status}"
+    return f"{function} {thrown}" if thrown else f"{function} returned {status}"
 
 
 def _getter_type(declared: str, value: Any) -> str:

@@ -1,11 +1,9 @@
 """Finds the C, C++ and CUDA compilers, and says what makes one differ from another without running it."""
 
 import os
-import platform
 import re
 import shlex
 import shutil
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,11 +74,3 @@ def find_nvcc_host() -> Compiler:
     if path := shutil.which(setting) or shutil.which("gcc", path=setting):
         return Compiler((os.path.abspath(path),))
     raise NoCompiler(f"no host compiler for nvcc: {setting!r} is not a program here; NVCC_CCBIN names another")
-
-
-@cache
-def cpu_features() -> str:
-    """What -march=native builds for."""
-    with open("/proc/cpuinfo") as cpuinfo:
-        first_cpu = cpuinfo.read(16384).partition("\n\n")[0]
-    return "\n".join([platform.machine(), *re.findall(r"^(?:flags|Features|CPU part)\s*:.*", first_cpu, re.MULTILINE)])

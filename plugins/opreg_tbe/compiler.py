@@ -5,7 +5,7 @@ from pathlib import Path
 from threading import Event
 
 import opreg
-from opreg_aot.toolchain import NoCompiler, cpu_features, find_compiler
+from opreg_aot.toolchain import NoCompiler, find_compiler
 from opreg_tbe.jobs import TIME_LIMIT, JobFailed, run_job
 from opreg_tbe.kernel_json import Json, from_text
 from opreg_tbe.source import built_in_roots, cann_folders
@@ -33,7 +33,7 @@ def compile_job(job: Json, time_limit: float = TIME_LIMIT, cancelled: Event | No
 
 def _host_toolchain() -> list[object]:
     try:
-        return [find_compiler("C").identity(), cpu_features()]
+        return [find_compiler("C").identity(), opreg.cpu.identity()]
     except NoCompiler as error:
         raise JobFailed(str(error)) from None
 

@@ -100,4 +100,4 @@ def test_docs_schema_and_clearing_the_index(opreg_cli, library, tmp_path, cache)
     assert "Blend" in (tmp_path / "site" / "index.html").read_text()
     assert "impls" in json.loads(opreg_cli("schema").stdout)["properties"]
     assert "index" not in opreg_cli("cache", "prune").stdout
-    assert "1 index file" in opreg_cli("cache", "clear").stdout
+    assert "2 index files" in opreg_cli("cache", "clear").stdout

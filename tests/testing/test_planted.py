@@ -43,7 +43,7 @@ BUGS = {
     "CrashesWhenEmpty": ("crash", 0, {}),
     "Hangs": ("hang", 3, {}),
     "IgnoresScale": ("values", 1, {"reference": "scaled", "attrs": "{scale: {type: float, default: 2}}"}),
-    "Spills": ("overrun", 0, {"x": "N", "y": "N"}),
+    "Spills": ("error", 0, {"x": "N", "y": "N"}),
     "mutates": ("mutation", 1, {}),
     "keeps": ("leak", 0, {}),
     "skips_last": ("unwritten", 1, {}),

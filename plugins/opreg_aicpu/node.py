@@ -86,6 +86,8 @@ def _bounded(request: opreg.Request, port: opreg.Port, spec: opreg.TensorSpec) -
     if missing := [size for size in bound if isinstance(size, str) and size not in counts]:
         raise Unsupported(f"max_shapes of {port.name} names {missing[0]}, which is not among the inputs given")
     shape = tuple(counts.get(size, size) for size in bound)
+    if len(spec.shape or ()) == len(shape):  # a size that the rule knows needs no bound
+        shape = tuple(most if size == -1 else size for size, most in zip(spec.shape or (), shape, strict=True))
     if not spec.admits(shape):
         raise Unsupported(f"max_shapes makes {port.name} {list(shape)}, but the rule makes it {spec}")
     return opreg.TensorSpec(spec.dtype, shape, spec.format)

@@ -29,7 +29,7 @@ def GatherND(x: Array, indices: Array, batch_dims: int) -> Array:
 def _scatter(x: Array, key: tuple[Any, ...], updates: Array, reduction: str) -> Array:
     y = x.copy()
     if reduction == "none":
-        y[key] = updates
+        y[*(index.copy() for index in key)] = updates.copy()  # in row-major order, so that the last update wins
     elif reduction == "mean":
         counts, y = np.ones(x.shape, np.int64), y.astype(object if is_integer(x) else np.result_type(x, np.float64))
         np.add.at(counts, key, 1)

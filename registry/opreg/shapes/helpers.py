@@ -54,7 +54,7 @@ def reduce(shape: Shape, axes: Axes | None = None, keepdims: bool = False) -> Sh
     """The shape after reducing over `axes`; None means all of them."""
     if axes is None and not keepdims:
         return ()
-    if isinstance(axes, Sequence) and not all(map(is_known, axes)):  # their number still gives the rank
+    if isinstance(axes, Sequence) and _has_unknown(axes):  # their number still gives the rank
         if len(axes) > len(shape):
             raise Contradiction(f"{len(axes)} axes are too many for {plural(len(shape), 'dimension')}")
         return (UNKNOWN,) * (len(shape) - (0 if keepdims else len(axes)))
@@ -109,7 +109,7 @@ def squeeze(shape: Shape, axes: Axes | None = None) -> Shape:
     """The shape without `axes`, which must have size 1; None drops every size of 1."""
     if axes is None:
         return tuple(size for size in shape if index(size) != 1)
-    for at in _positions(len(shape), axes):
+    for at in () if _has_unknown(axes) else _positions(len(shape), axes):
         agree(1, shape[at])
     return reduce(shape, axes)
 
@@ -117,6 +117,8 @@ def squeeze(shape: Shape, axes: Axes | None = None) -> Shape:
 def unsqueeze(shape: Shape, axes: Axes) -> Shape:
     """The shape with a 1 at each of `axes`, which count in the result."""
     rank = len(shape) + (1 if isinstance(axes, int) else len(axes))
+    if _has_unknown(axes):
+        return (UNKNOWN,) * rank
     added, sizes = _positions(rank, axes), iter(shape)
     return tuple(1 if at in added else next(sizes) for at in range(rank))
 
@@ -199,6 +201,10 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> Shape:
 def ceil_div(a: Size, b: Size) -> Size:
     """a / b, rounded up."""
     return (a + b - 1) // b
+
+
+def _has_unknown(axes: Axes) -> bool:
+    return isinstance(axes, Sequence) and not all(map(is_known, axes))
 
 
 def _positions(rank: int, axes: Axes) -> list[int]:

@@ -43,6 +43,7 @@ def opreg_backend() -> opreg.Backend:
         unavailable=unavailable,
         doc="Fused kernels, generated from NumPy",
         compiles_per_shape=True,
+        drops_outputs=True,
     )
 
 

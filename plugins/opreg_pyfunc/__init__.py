@@ -6,7 +6,15 @@ import opreg
 @opreg.hookimpl
 def opreg_backend() -> opreg.Backend:
     options = {"func": opreg.Option("function", "file.py:name or package.module:name", required=True)}
-    return opreg.Backend("pyfunc", targets=("cpu",), rank=0, options=options, doc="Python callables", is_reference=True)
+    return opreg.Backend(
+        "pyfunc",
+        targets=("cpu",),
+        rank=0,
+        options=options,
+        doc="Python callables",
+        is_reference=True,
+        drops_outputs=True,
+    )
 
 
 @opreg.hookimpl

@@ -44,6 +44,7 @@ class Backend:
     emulated: bool = False  # its kernels run on the host, in place of the target's device
     is_reference: bool = False  # `opreg test` holds other backends to this one, unless an op marks its own
     compiles_per_shape: bool = False  # so `opreg test` draws fewer shapes
+    drops_outputs: bool = False  # its requests leave out the optional outputs that the caller does not want
     # Gets the caller's inputs, then a row's inputs and outputs. Of rows that cost the same, the highest wins.
     score_row: Callable[..., tuple[int, ...]] | None = None
     # Runs a Python file, and gives the definitions that it declares. Only `opreg convert --run` calls it.
@@ -97,10 +98,14 @@ class Request:
 
     def bind(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """A user's function as one of the tensors alone, called as the manual says of pyfunc."""
-        keywords = dict(self.attrs)
-        if any(port.variadic for port in self.op.outputs) and "count" in inspect.signature(function).parameters:
-            keywords["count"] = sum(port.variadic for port in self.output_ports)
+        keywords, ports = dict(self.attrs), self.op.outputs
+        last = ports[-1] if ports else None
+        takes_count = last and (last.variadic or last.optional) and "count" not in keywords
+        if takes_count and "count" in inspect.signature(function).parameters:
+            keywords["count"] = sum(port.variadic or not ports[-1].variadic for port in self.output_ports)
         bound = partial(function, **keywords) if keywords else function
+        if last and not last.variadic and 0 < len(self.outputs) < len(ports):
+            bound = partial(_first_results, bound, len(self.outputs))
         if sum(port.variadic for port in self.op.inputs) < 2:
             return bound
         # A flat run of tensors would not tell several variadic ports apart, so each is passed as a list.
@@ -108,6 +113,13 @@ class Request:
         return lambda *xs: bound(
             *([xs[at] for at in own] if port.variadic else xs[own[0]] for port, own in places.items())
         )
+
+
+def _first_results(function: Callable[..., Any], count: int, *inputs: Any) -> Any:
+    results = function(*inputs)
+    if not isinstance(results, tuple | list) or not results:
+        return results
+    return results[0] if count == 1 else results[:count]
 
 
 @frozen

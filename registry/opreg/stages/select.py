@@ -82,8 +82,9 @@ class Choice:
 class _Trial:
     """One candidate's way through one selection."""
 
-    def __init__(self, candidate: Candidate, arguments: Arguments, outputs: Sequence[Output], target: str) -> None:
-        self.candidate, self._arguments, self._outputs, self._target = candidate, arguments, outputs, target
+    def __init__(self, candidate: Candidate, arguments: Arguments, outputs: Sequence[Output], asked: Narrowing) -> None:
+        self.candidate, self._arguments, self._outputs = candidate, arguments, outputs
+        self._target, self._wanted = asked.target, asked.outputs
         self.refusal: Refusal | None = None
         self.fits: list[Fit] | None = None
 
@@ -106,6 +107,10 @@ class _Trial:
 
     def _take_own_ports(self) -> Refusal | None:
         if self.candidate.impl.signature is None:
+            if self._wanted and self.candidate.plugin.description.drops_outputs:
+                unwanted = self._outputs[self._wanted :]
+                if not any(output.port.variadic or output.port.inplace for output in unwanted):
+                    self._outputs = self._outputs[: self._wanted]
             return None
         arguments, outputs = self.candidate.rebind(self._arguments), own_outputs(self.candidate.op, self._outputs)
         if isinstance(arguments, Refusal):
@@ -188,7 +193,7 @@ class Selection:
     ) -> None:
         self._fastest = fastest
         self._op, self._arguments, self._narrowing = op, arguments, narrowing
-        self._trials = {candidate: _Trial(candidate, arguments, outputs, narrowing.target) for candidate in candidates}
+        self._trials = {candidate: _Trial(candidate, arguments, outputs, narrowing) for candidate in candidates}
         self._allowed = [candidate for candidate in candidates if narrowing.backend in (None, candidate.impl.backend)]
 
     def decide(self) -> tuple[Candidate, Choice]:

@@ -51,6 +51,10 @@ def test_plans_are_keyed_on_the_value(reg):
     for sizes in [(2, 3), (2, 3), (3, 2), (2, 3), (6, 1)]:
         shape[:] = sizes
         assert reg["Reshape"](x, shape).shape == sizes
+    for sizes in [[2, 3], [2, 3], [3, 2], (3, 2), (2, 3), (2, 3), [np.int64(6)]]:
+        assert reg["Reshape"](x, sizes).shape == tuple(sizes)
+    with pytest.raises(opreg.OpregError):
+        reg["Reshape"](x, [2.0, 3])
     with pytest.raises(opreg.InferError, match=r"value\(shape\) = \[4,2\]"):
         reg["Reshape"](x, [4, 2])
 

@@ -11,7 +11,7 @@ import numpy as np
 from opreg.calls.arrays import as_arrays, spec_of
 from opreg.calls.foreign import Callers
 from opreg.calls.plan import Plan
-from opreg.calls.warm import NO_KEY, NUMBERS, Form, inputs_key, keywords_key, warm_call_factory
+from opreg.calls.warm import NO_KEY, NUMBERS, Form, inputs_key, is_plain, keywords_key, warm_call_factory
 from opreg.errors import ArgumentError, SelectionError
 from opreg.model.definition import Port
 from opreg.stages.arguments import Arguments, Binder, Narrowing
@@ -54,18 +54,15 @@ class Dispatcher:
         if given and (caller := self._callers.by_type.get(type(given[0]))):
             return caller(*given, out=out, **keywords)
         values, ports = self._binder.flatten(given)
-        ready = all(map(_is_ready, values))
-        if (
-            not ready
-            and (tracer := next((value for value in values if hasattr(type(value), "__opreg_inline__")), None))
-            is not None
-        ):
-            select = partial(self._choice_on, given, keywords)
-            return tracer.__opreg_inline__(self._op.label, values, select, out, self._callers.backward)
-        if not ready and (caller := self._callers.find(values)):
-            return caller(*given, out=out, **keywords)
-        inputs = values if ready else as_arrays(self._op, values, ports, self._binder.attrs(keywords))
         read = tuple(at for at, port in enumerate(ports) if port.name in self._reads) if self._reads else ()
+        ready = all(_is_ready(value) or (at in read and _is_list(value)) for at, value in enumerate(values))
+        if not ready:
+            for tracer in (value for value in values if hasattr(type(value), "__opreg_inline__")):
+                select = partial(self._choice_on, given, keywords)
+                return tracer.__opreg_inline__(self._op.label, values, select, out, self._callers.backward)
+            if caller := self._callers.find(values):
+                return caller(*given, out=out, **keywords)
+        inputs = values if ready else as_arrays(self._op, values, ports, self._binder.attrs(keywords))
         plan = self._plan(inputs, ports, read, keywords)
         if ready and self._clock.timings is None:
             self._warm_up(given, inputs, read)
@@ -93,8 +90,8 @@ class Dispatcher:
             return plan
         attrs = self._binder.attrs(keywords)
         specs = self._binder.specs([x if at in read else spec_of(x) for at, x in enumerate(inputs)], ports, attrs)
-        numbers = {at: spec.dtype for at, spec in enumerate(specs) if spec and type(inputs[at]) in NUMBERS}
-        plan = Plan(self._build(Arguments(specs, ports, attrs)), numbers)
+        literals = {at: spec for at, spec in enumerate(specs) if spec and type(inputs[at]) is not np.ndarray}
+        plan = Plan(self._build(Arguments(specs, ports, attrs)), literals)
         with self._lock:
             while len(self._plans) >= MAX_PLANS:
                 del self._plans[next(iter(self._plans))]
@@ -127,3 +124,7 @@ class Dispatcher:
 
 def _is_ready(value: Any) -> bool:
     return value.dtype.isnative if type(value) is np.ndarray else value is None or type(value) in NUMBERS
+
+
+def _is_list(value: Any) -> bool:
+    return type(value) in (list, tuple) and is_plain(value)

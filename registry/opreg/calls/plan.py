@@ -27,8 +27,8 @@ class Plan:
     array of just this `dtype` and `shape`.
     """
 
-    def __init__(self, built: Built, numbers: Mapping[int, str]) -> None:
-        """`numbers` has the dtype for each input that comes as a Python number."""
+    def __init__(self, built: Built, literals: Mapping[int, TensorSpec]) -> None:
+        """`literals` has the spec of each input that comes as a Python number or list."""
         kernel, request = built.kernel, built.request
         self._kernel, self._request, self._outputs = kernel, request, built.outputs
         self._check = ResultChecker(request, len(built.outputs))
@@ -41,14 +41,21 @@ class Plan:
         self._fill = None
         if not (self._converts or self.written) and len(built.outputs) == len(request.outputs):
             if kernel.exact:
-                self.run, self._fill = kernel.run, None if numbers else kernel.fill
+                self.run, self._fill = kernel.run, None if literals else kernel.fill
             elif len(built.outputs) == 1 and (spec := built.outputs[0]).is_static:
                 self.run, self.checked = kernel.run, False
                 self.dtype, self.shape = numpy_dtype(spec.dtype), spec.shape
-        if numbers:
-            if not numbers.keys().isdisjoint(self.written):
+        if literals:
+            if not literals.keys().isdisjoint(self.written):
                 raise ArgumentError(f"{request.op.label} overwrites an input that was given as a number, not an array")
-            self.run = partial(self._run_with_numbers, self.run, tuple(numbers.items()))
+            # A value that the rule reads is part of the plan's key, so its array is made once.
+            fixed = [
+                (at, as_literal(s.value, s.dtype).reshape(s.shape or ()))
+                for at, s in literals.items()
+                if s.value is not None
+            ]
+            numbers = [(at, spec.dtype) for at, spec in literals.items() if spec.value is None]
+            self.run = partial(self._run_with_literals, self.run, fixed, numbers)
 
     def finish(self, box: list[Any], inputs: Sequence[Any]) -> Array:
         return self._check(box, inputs)[0]
@@ -68,8 +75,12 @@ class Plan:
     def _run_checked(self, inputs: Sequence[Any]) -> Any:
         return self.run(*inputs) if self.checked else self.finish([self.run(*inputs)], inputs)
 
-    def _run_with_numbers(self, run: Callable[..., Any], numbers: Sequence[tuple[int, str]], *inputs: Any) -> Any:
+    def _run_with_literals(
+        self, run: Callable[..., Any], fixed: list[tuple[int, Array]], numbers: list[tuple[int, str]], *inputs: Any
+    ) -> Any:
         arrays = list(inputs)
+        for at, array in fixed:
+            arrays[at] = array.copy()
         for at, dtype in numbers:
             try:
                 arrays[at] = as_literal(inputs[at], dtype)

@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Form: TypeAlias = tuple[type, ...]  # per input: ndarray, NoneType, or the type of a Python number
+Form: TypeAlias = tuple[
+    type, ...
+]  # per input: ndarray, NoneType, the type of a Python number, or a list that the rule reads
 
 NUMBERS = frozenset({bool, int, float, complex})
 NO_KEY = object()  # no plan has this key
@@ -96,7 +98,7 @@ def keywords_key(keywords: Mapping[str, Any]) -> object:
         if kind is float:
             value = value if value and value == value else repr(value)
         elif kind is tuple or kind is list:
-            if not _is_plain(value):
+            if not is_plain(value):
                 return NO_KEY
             value = repr(value)
         elif kind not in _PLAIN:
@@ -105,6 +107,6 @@ def keywords_key(keywords: Mapping[str, Any]) -> object:
     return tuple(key)
 
 
-def _is_plain(items: Sequence[Any]) -> bool:
+def is_plain(items: Sequence[Any]) -> bool:
     """Whether repr() tells all about the list."""
-    return _PLAIN.issuperset(map(type, items)) or all(type(item) in (tuple, list) and _is_plain(item) for item in items)
+    return _PLAIN.issuperset(map(type, items)) or all(type(item) in (tuple, list) and is_plain(item) for item in items)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from opreg.errors import brief, suggest
@@ -117,5 +117,9 @@ def cast_cost(source: str, target: str) -> tuple[Cast, int]:
 
 def nearest_dtype(sources: Iterable[str], options: Iterable[str]) -> str:
     """The option that all the sources reach most cheaply."""
-    distinct = set(sources)
-    return min(options, key=lambda option: sorted((cast_cost(source, option) for source in distinct), reverse=True))
+    return _nearest(frozenset(sources), tuple(options))
+
+
+@lru_cache(maxsize=1024)
+def _nearest(sources: frozenset[str], options: tuple[str, ...]) -> str:
+    return min(options, key=lambda option: sorted((cast_cost(source, option) for source in sources), reverse=True))

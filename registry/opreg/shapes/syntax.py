@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 from attrs import field, frozen
@@ -85,7 +85,7 @@ class TensorType:
     dtype: str  # a dtype, a type variable, or an attribute that holds a dtype
     items: tuple[Item, ...]
 
-    @property
+    @cached_property
     def is_open(self) -> bool:
         """True for `T[...]`, which says nothing of the shape."""
         return len(self.items) == 1 and self.items[0].starred and self.items[0].name == WILDCARD

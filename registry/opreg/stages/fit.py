@@ -121,6 +121,8 @@ def fit_row(op: OpDef, pattern: RowPattern, arguments: Arguments, outputs: Seque
 def _stored(spec: TensorSpec, cell: Cell, port: Port, arguments: Arguments) -> TensorSpec:
     """The tensor in a row's dtype and format. A layout's options are the op's attributes of the same name."""
     if cell.format == ND:
+        if spec.format == ND and spec.dtype == cell.dtype:
+            return spec
         return trusted_spec(cell.dtype, spec.shape, value=spec.value)
     options = {
         option: arguments.attrs[name]

@@ -1,8 +1,11 @@
 """Timing and tables for all benchmarks. Figures are only ever compared within one run."""
 
+import json
+import os
+
 from opreg.testing.timing import best_times
 
-__all__ = ["best_times", "comparison", "print_comparisons", "print_table"]
+__all__ = ["best_times", "comparison", "headline", "print_comparisons", "print_table"]
 
 
 def print_table(header, rows):
@@ -10,6 +13,12 @@ def print_table(header, rows):
     for row in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(map(str, row))} |")
     print()
+
+
+def headline(label, speed_up):
+    """A bar in the chart that run.py draws."""
+    with open(os.environ.get("HEADLINES", os.devnull), "a") as log:
+        print(json.dumps([label, speed_up]), file=log)
 
 
 def comparison(work, ours, peer_name, peer, bar=None):

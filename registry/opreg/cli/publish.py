@@ -46,11 +46,13 @@ def _ops(
 def _declared_in(script: Path, registry: Registry) -> list[dict[str, Any]]:
     if not script.is_file():
         raise ArgumentError(f"there is no file {script}")
-    for plugin in registry.plugins():
-        read = plugin.description.read_code if plugin.kind == "backends" and not plugin.error else None
+    backends = [plugin for plugin in registry.plugins() if plugin.kind == "backends"]
+    for plugin in backends:
+        read = None if plugin.error else plugin.description.read_code
         if read and (documents := read(script)):
             return list(documents)
-    raise ArgumentError(f"{script} declares no op")
+    broken = "".join(f"; but {plugin.error}" for plugin in backends if plugin.error)
+    raise ArgumentError(f"{script} declares no op{broken}")
 
 
 @contextmanager

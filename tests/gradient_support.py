@@ -49,10 +49,13 @@ def check_slopes(function, *arrays):
 
 
 def check_like_torch(function, twin, *arrays, tolerance=1e-12):
+    assert_like_torch(twin, arrays, *derived(function, arrays), tolerance)
+
+
+def assert_like_torch(twin, arrays, gradients, cotangents, tolerance):
     """torch computes in float64."""
     import torch
 
-    gradients, cotangents = derived(function, arrays)
     leaves = [torch.tensor(x.astype("float64"), requires_grad=True) if floating(x) else torch.tensor(x) for x in arrays]
     pairs = zip(as_tuple(twin(*leaves)), cotangents, strict=True)
     sum((y * torch.tensor(g.astype("float64"))).sum() for y, g in pairs if g is not None).backward()

@@ -120,6 +120,13 @@ def test_inlined_ops_and_changes_to_them(reg):
     assert lists(outer.backward((0,))([X], (), [G], {})) == [[-3, -30, -300]]
 
 
+def test_a_removed_op_has_no_backward_pass(reg):
+    op = akg_op(np.sin, reg=reg)
+    reg.remove("Op")
+    with pytest.raises(opreg.UnknownOpError, match="removed"):
+        op.backward((0,))
+
+
 def test_an_index_out_of_range_fails_before_anything_is_written():
     backward = akg_op(lambda x, at: x[at], 2).backward((0,))
     assert lists(backward([X, np.array([-1, 2, 0])], (), [G], {})) == [[100, 0, 11]]

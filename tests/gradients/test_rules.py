@@ -57,6 +57,10 @@ MOVES = {
         lambda x: np.split(x, 2, 1)[0] * np.split(x, 2, 1)[1],
         assigned,
     ],
+    "many slices": [
+        lambda x: sum((i + j + 1) * x[i : i + 3, j : j + 4 : 2] for i in range(3) for j in range(3)),
+        lambda x: x[0, 0] * x[1, 2] * x[::-1, 1] * x[:, 5] * x[4, :5] * x[1:2, 5:0:-1] + x.sum(),
+    ],
     "shapes": [
         lambda x: x.reshape(3, 2, 5).transpose(2, 0, 1).ravel(),
         lambda x: np.broadcast_to(x[:, None], (2, 5, 3, 6)),

@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 
 from opreg_akg.gradient.scatter import scatter_add
-from opreg_akg.gradient.step import Rule, Step, total, zeros_like
+from opreg_akg.gradient.step import Patch, Rule, Step, total
 from opreg_akg.ir import graph as ir
 from opreg_akg.ir.graph import Axis, Node
 from opreg_akg.schedule.affine import strides
 from opreg_akg.tracing import indexing
-from opreg_akg.tracing.tensor import Tensor
 from opreg_akg.tracing.ufuncs import apply, where
 
 
@@ -33,7 +32,7 @@ def transposed(node: Node, order: Sequence[int]) -> Node:
     return ir.transpose(node, order)
 
 
-def _view(step: Step, _: int) -> Node:
+def _view(step: Step, _: int) -> Node | Patch:
     view, (source,) = step.node, step.args
     read = [axis.axis for axis in view.data if axis.axis is not None]
     summed = total(step.cotangent, [at for at in range(len(view.shape)) if at not in read])
@@ -42,9 +41,7 @@ def _view(step: Step, _: int) -> Node:
     for at, span in enumerate(spans):
         if span.step < 0:
             block, spans[at] = indexing.read(block, (slice(None),) * at + (slice(None, None, -1),)), span[::-1]
-    if block.shape == source.shape:
-        return block
-    return indexing.write(zeros_like(source), tuple(slice(s[0], s[-1] + 1, s.step) for s in spans), Tensor(block))
+    return block if block.shape == source.shape else Patch(block, spans)
 
 
 def _concat(step: Step, at: int) -> Node:

@@ -5,16 +5,16 @@ needs of it is computed again, in the same loops. Cotangents are float32 or floa
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 import opreg
 from opreg_akg.gradient import calls, elementwise, movement, reductions
-from opreg_akg.gradient.step import Rule, Step, zeros_like
+from opreg_akg.gradient.patches import add_up
+from opreg_akg.gradient.step import Patch, Rule, Step, zeros_like
 from opreg_akg.ir import graph as ir
 from opreg_akg.ir.graph import Graph, Node
 from opreg_akg.refusal import Refused
 from opreg_akg.tracing.trace import Trace
-from opreg_akg.tracing.ufuncs import apply, is_float
+from opreg_akg.tracing.ufuncs import is_float
 
 _RULES: dict[str, Rule] = calls.RULES | elementwise.RULES | movement.RULES | reductions.RULES
 # Their cotangents have zeros for the elements that were not taken.
@@ -47,14 +47,14 @@ def _cotangents(outputs: Sequence[Node], seeds: Sequence[Node], inputs: Sequence
         can_vary = (is_float(node.dtype) and node.size) or node.op == "loops"
         if can_vary and _name(node) not in elementwise.STEPWISE and not active.isdisjoint(_args(node)):
             active.add(node)
-    parts: dict[Node, list[Node]] = {}
+    parts: dict[Node, list[Node | Patch]] = {}
     for node, seed in zip(outputs, seeds, strict=True):
         parts.setdefault(node, []).append(ir.widen(seed))
     masked: set[Node] = set()
     totals: dict[Node, Node] = {}
     for node in reversed(nodes):
         if node in parts and node in active:
-            totals[node] = reduce(lambda a, b: apply("add", a, b), parts[node])
+            totals[node] = add_up(node, parts[node])
             name, args = _name(node), _args(node)
             if args and name not in _RULES:
                 raise opreg.GradientError(

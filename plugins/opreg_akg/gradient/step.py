@@ -18,7 +18,14 @@ class Step(NamedTuple):
     is_masked: bool  # some of its elements were not taken, and may be anything
 
 
-Rule: TypeAlias = Callable[[Step, int], Node | None]  # gives the cotangent of one argument; None for zeros
+class Patch(NamedTuple):
+    """A cotangent that is zero outside a slice."""
+
+    block: Node
+    spans: Sequence[range]  # per axis, ascending
+
+
+Rule: TypeAlias = Callable[[Step, int], Node | Patch | None]  # gives the cotangent of one argument; None for zeros
 
 
 def zeros_like(node: Node) -> Node:

@@ -10,7 +10,7 @@ from opreg.gradients.tensors import Registered, check_wrt, flat_ports, input_por
 from opreg.gradients.wiring import Role, find_backward, wire
 from opreg.model.definition import Port
 from opreg.model.spec import TensorSpec
-from opreg.stages.arguments import Binder, Narrowing
+from opreg.stages.arguments import Narrowing
 
 
 class _Route(NamedTuple):
@@ -28,9 +28,10 @@ class _Route(NamedTuple):
 class Named:
     def __init__(self, registration: Registered, narrowing: Narrowing, wrt: tuple[int, ...]) -> None:
         op = self._op = registration.definition
-        self._lookup, self._narrowing, self._wrt, self._binder = registration.lookup, narrowing, wrt, Binder(op)
+        self._lookup, self._narrowing, self._wrt = registration.lookup, narrowing, wrt
         is_counted = any(port.variadic for port in op.outputs)
         self._forward = registration.view(narrowing if is_counted else narrowing._replace(outputs=None))
+        self._binder = self._forward._pipeline().binder
         self._floating: set[Any] = set()  # the dtypes that have passed `check_wrt`
         self._connect()
 

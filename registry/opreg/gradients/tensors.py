@@ -12,7 +12,6 @@ from opreg.model.dtypes import DTYPES
 from opreg.model.spec import TensorSpec
 from opreg.plugins.loader import Plugins
 from opreg.stages.arguments import Narrowing
-from opreg.stages.pipeline import Pipeline
 from opreg.timings import Clock
 
 
@@ -23,7 +22,6 @@ class Registered(Protocol):
     plugins: Plugins
     clock: Clock
     lookup: Callable[[str], Any]
-    pipeline: Pipeline | None
 
     def view(self, narrowing: Narrowing) -> Any: ...
 

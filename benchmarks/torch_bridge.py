@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measure import best_times, comparison, print_comparisons, print_table
 
 import opreg
+from measure import best_times, comparison, print_comparisons, print_table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "transformer"
 SHAPES = [(64, 256), (1024, 1024), (4096, 4096)]

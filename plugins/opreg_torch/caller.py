@@ -1,6 +1,7 @@
 """`op(...)` on torch tensors. Only a call that torch has to see registers the op with it."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from torch import Tensor
@@ -12,18 +13,21 @@ from opreg_torch.exported import PLAIN_VALUES
 from opreg_torch.exporting import export
 from opreg_torch.overwriting import copy_into, run_into
 from opreg_torch.schema import flatten
-from opreg_torch.tensors import to_tensors, unwatched_arrays
+from opreg_torch.tensors import is_watched, plain_arrays, to_tensors
 
 
 def make_caller(op: opreg.Op) -> Callable[..., Any]:
     label, overwrites = op.definition.label, any(port.inplace for port in op.outputs)
+    gives_list, exported = any(port.variadic for port in op.outputs), cache(partial(export, op))
 
     @never_compiled
     def caller(*inputs: Any, out: Any = None, **keywords: Any) -> Any:
         if keywords and not PLAIN_VALUES.issuperset(map(type, keywords.values())):
             keywords = {name: constant(value, label) for name, value in keywords.items()}
-        if out is None and not overwrites and (arrays := unwatched_arrays(inputs)) is not None:
+        if out is None and not (overwrites or is_watched()) and (arrays := plain_arrays(inputs)) is not None:
             return to_tensors(op(*arrays, **keywords))
+        if out is None and not (overwrites or gives_list):
+            return exported()(*inputs, **keywords)
 
         call = opreg.bridging.bind(op, inputs, keywords)
         if out is not None:
@@ -32,7 +36,7 @@ def make_caller(op: opreg.Op) -> Callable[..., Any]:
                 raise opreg.ArgumentError(f"{label} was given torch tensors, so out= must hold torch tensors too")
         outputs = run_into(call, out) if out or overwrites else None
         if outputs is None:
-            outputs = list(flatten(export(op)(*call.inputs, **call.attrs)))
+            outputs = list(flatten(exported()(*call.inputs, **call.attrs)))
             outputs = outputs if out is None else copy_into(out, outputs, label)
         return opreg.bridging.as_result(outputs)
 

@@ -16,11 +16,11 @@ from opreg_torch.fake import device_of
 from opreg_torch.overwriting import overwrite_by_copying, run_into
 from opreg_torch.passes import Forward
 from opreg_torch.schema import Schema, flatten
-from opreg_torch.tensors import to_tensors, torch_dtype, unwatched_arrays
+from opreg_torch.tensors import is_watched, plain_arrays, to_tensors, torch_dtype
 
 Call = opreg.bridging.Call
 PLAIN_VALUES = frozenset({bool, int, float, str})  # of attributes
-TENSORS = frozenset({Tensor, torch.nn.Parameter})
+_TENSORS = frozenset({Tensor, torch.nn.Parameter})
 
 
 class ExportedOp(torch._ops.OpOverload):  # type: ignore[type-arg]
@@ -38,10 +38,11 @@ class ExportedOp(torch._ops.OpOverload):  # type: ignore[type-arg]
         is_plain = not keywords or (
             keywords.keys() <= self._plain and PLAIN_VALUES.issuperset(map(type, keywords.values()))
         )
-        if is_plain and self._is_simple and (arrays := unwatched_arrays(args)) is not None:
-            return to_tensors(self._source(*arrays, **keywords))
-        if is_plain and self._is_simple and len(args) in self._counts and TENSORS.issuperset(map(type, args)):
-            return self._op(*args, **keywords)
+        if is_plain and self._is_simple and not is_watched():
+            if (arrays := plain_arrays(args)) is not None:
+                return to_tensors(self._source(*arrays, **keywords))
+            if len(args) in self._counts and _TENSORS.issuperset(map(type, args)):
+                return self._forward.operator.record(args, keywords)
         return self._call_in_any_form(args, keywords)
 
     def _call_in_any_form(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.autograd.graph import increment_version
 
 import opreg
-from opreg_torch.tensors import to_tensor, unwatched_arrays
+from opreg_torch.tensors import is_watched, plain_arrays, to_tensor
 
 Call = opreg.bridging.Call
 
@@ -17,7 +17,7 @@ def run_into(call: Call, out: Sequence[Tensor] | None) -> list[Tensor] | None:
     given = [*call.tensors, *(out or ())]
     places = [*call.overwritten.values(), *range(len(call.tensors), len(given))]
     written = [given[at] for at in places]
-    if (arrays := unwatched_arrays(given)) is None or not all(map(_is_writable, written)):
+    if is_watched() or (arrays := plain_arrays(given)) is None or not all(map(_is_writable, written)):
         return None
     count = len(call.tensors)
     try:

@@ -58,6 +58,7 @@ class Backward:
 
     def __init__(self, name: str, schema: Schema) -> None:
         self._schema, self._op, self.label = schema, schema.op, schema.op.definition.label
+        self._is_flat = not (schema.listed or any(port.variadic for port in schema.inputs))
         parameters = schema.parameters({})
         taken = " ".join(parameters).replace("=", " ").split()
         outputs, cotangents, wrt = (schema_name(own, taken) for own in ("outputs", "cotangents", "wrt"))
@@ -68,7 +69,10 @@ class Backward:
         outputs, cotangents, wrt, *inputs = args
         if any(cotangent is not None and cotangent.dtype.kind == "c" for cotangent in cotangents):
             raise opreg.GradientError(f"{self.label} has no gradient through a complex output")
-        backward, call = self._op.backward(tuple(wrt)), self._schema.bind(inputs, keywords)
+        backward = self._op.backward(tuple(wrt))
+        if self._is_flat and (outputs or not backward.takes_outputs):
+            return list(backward(inputs, outputs, cotangents, keywords and self._schema.attributes.decode(keywords)))
+        call = self._schema.bind(inputs, keywords)
         if self._schema.listed:
             call = call.with_literals_as_arrays()
         if backward.takes_outputs and not outputs:  # the op's backward op has changed since the graph was made

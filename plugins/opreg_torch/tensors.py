@@ -59,12 +59,12 @@ def to_arrays(values: Iterable[Any]) -> list[Any]:
     return [to_array(x) if isinstance(x, Tensor) else to_arrays(x) if type(x) is list else x for x in values]
 
 
-def unwatched_arrays(values: Iterable[Any]) -> list[Any] | None:
-    """The values as arrays, if torch's dispatcher would only hand them on to the kernel; otherwise None.
+def is_watched() -> bool:
+    """Whether a tracer, a transform or a mode has to see this thread's calls.
 
-    A trip through the dispatcher costs more than a small kernel does, so calls take it only if something needs it.
+    A trip through torch's dispatcher costs more than a small kernel does, so a call takes it only where it matters.
     """
-    if (
+    return bool(
         _len_torch_dispatch_stack()
         or _is_torch_function_mode_enabled()
         or _are_functorch_transforms_active()
@@ -72,8 +72,11 @@ def unwatched_arrays(values: Iterable[Any]) -> list[Any] | None:
         or profiler._is_profiler_enabled
         or _is_any_autocast_enabled()
         or _is_tracing()
-    ):
-        return None
+    )
+
+
+def plain_arrays(values: Iterable[Any]) -> list[Any] | None:
+    """Arrays in the tensors' own memory. None if one needs torch: for its gradient, device, class or pending work."""
     arrays = []
     for x in values:
         kind = type(x)
@@ -82,10 +85,10 @@ def unwatched_arrays(values: Iterable[Any]) -> list[Any] | None:
                 return None
             try:
                 x = to_array(x) if x.dtype is bfloat16 and not x.is_neg() else x.numpy()
-            except (TypeError, RuntimeError):  # not in plain memory; so an array from here is never a copy
+            except (TypeError, RuntimeError):
                 return None
         elif kind is list or kind is tuple:
-            if (x := unwatched_arrays(x)) is None:
+            if (x := plain_arrays(x)) is None:
                 return None
         elif kind not in _NO_TENSORS:
             return None

@@ -14,8 +14,6 @@ from opreg_torch.tensors import to_tensor, torch_dtype
 def run_on_device(call: opreg.bridging.Call, device: torch.device) -> list[Tensor]:
     """No input changes: what the op overwrites is copied first."""
     op = call.op.definition
-    if device.type != "cuda":
-        raise opreg.ArgumentError(f"{op.label} takes tensors on the CPU or a CUDA device, not on {device}")
     given = [x if isinstance(x, Tensor | None) else to_tensor(x) for x in call.with_literals_as_arrays().tensors]
     specs = tuple(_spec(x, port.name in op.signature.value_inputs) for x, port in zip(given, call.ports, strict=True))
     written = call.overwritten
@@ -64,4 +62,4 @@ def _build(key: _Key) -> tuple[Callable[[Sequence[int], int], None], tuple[Any, 
             "takes no device memory" if kernel.launch is None else "needs conversions, which are made on the host only"
         )
         raise opreg.SelectionError(f"{op.definition.label}: its {choice.backend} kernel for the gpu {lack}")
-    return kernel.launch, choice.outputs  # all of them: a kernel also writes those that the caller drops
+    return kernel.launch, choice.request.outputs  # all of them: a kernel also writes those that the caller drops

@@ -51,10 +51,10 @@ class Operator:
         self.overload, self._pass = define(name, schema), pass_
         types = [str(parameter.type) for parameter in self.overload._schema.arguments]
         self._lists = {at for at, type_ in enumerate(types) if type_ in ("List[Tensor]", "List[Optional[Tensor]]")}
-        methods = {"forward": self._forward, "backward": self._backward, "jvp": self._refuse_tangents}
-        node = type(name, (torch.autograd.Function,), {key: staticmethod(own) for key, own in methods.items()})
+        methods: dict[str, Any] = {"forward": self._forward, "backward": self._backward, "jvp": self._refuse_tangents}
+        node: Any = type(name, (torch.autograd.Function,), {key: staticmethod(own) for key, own in methods.items()})
         # Function.apply would send the call through functorch's levels, which the dispatcher has done already.
-        self._apply = super(torch.autograd.Function, node).apply  # type: ignore[arg-type]
+        self._apply = super(torch.autograd.Function, node).apply
 
         LIBRARY.impl(name, self._kernel, "CompositeExplicitAutograd")
         LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)

@@ -23,7 +23,7 @@ PLAIN_VALUES = frozenset({bool, int, float, str})  # of attributes
 _TENSORS = frozenset({Tensor, torch.nn.Parameter})
 
 
-class ExportedOp(torch._ops.OpOverload):  # type: ignore[type-arg]
+class ExportedOp(torch._ops.OpOverload):  # type: ignore[misc]
     """torch's own object for the op, which also takes arguments as the opreg op does."""
 
     _source: opreg.Op

@@ -10,7 +10,8 @@ from torch import SymInt, Tensor
 import opreg
 from opreg_torch.tensors import torch_dtype
 
-Call, Shaped = opreg.bridging.Call, opreg.bridging.Shaped
+Call = opreg.bridging.Call
+Shaped = opreg.bridging.Shaped
 
 
 def fake_outputs(call: Call) -> list[Tensor]:

@@ -35,6 +35,8 @@ class Forward:
         call = self.schema.bind(args, keywords)
         if (device := device_of(call)).type == "cpu":
             return to_tensors(self.on_arrays(to_arrays(args), keywords))
+        if device.type != "cuda":
+            raise opreg.ArgumentError(f"{self.label} takes tensors on the CPU or a CUDA device, not on {device}")
         return self.group(run_on_device(call, device))
 
     def on_fakes(self, args: Args, keywords: Keywords) -> Any:
@@ -69,7 +71,7 @@ class Backward:
         outputs, cotangents, wrt, *inputs = args
         if any(cotangent is not None and cotangent.dtype.kind == "c" for cotangent in cotangents):
             raise opreg.GradientError(f"{self.label} has no gradient through a complex output")
-        backward = self._op.backward(tuple(wrt))
+        backward: Any = self._op.backward(tuple(wrt))
         if self._is_flat and (outputs or not backward.takes_outputs):
             return list(backward(inputs, outputs, cotangents, keywords and self._schema.attributes.decode(keywords)))
         call = self._schema.bind(inputs, keywords)

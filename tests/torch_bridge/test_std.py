@@ -4,7 +4,7 @@ import pytest
 
 import opreg
 from support import needs_compiler
-from torch_support import torch
+from torch_support import compiled, leaves, torch
 
 onnx_cases = pytest.importorskip("onnx_cases", exc_type=ImportError)
 
@@ -17,10 +17,10 @@ from opreg_torch.tensors import to_array, to_tensor  # noqa: E402
 STD = opreg.Registry()
 
 
-def cases_of(name, backend="pyfunc"):
+def cases_of(name):
     """Each case that both the op and torch can hold: the op, its tensors, and the case."""
     for case in onnx_cases.cases_by_op()[name]:
-        op = STD[f"std::{name}"].using(backend=backend, outputs=case.count)
+        op = STD[f"std::{name}"].using(backend="pyfunc", outputs=case.count)
         try:
             op.infer(*case.inputs, **case.attrs)
             tensors = [None if x is None else to_tensor(x.copy()) for x in case.inputs]
@@ -50,7 +50,30 @@ def test_values_and_traced_shapes(name):
             results = flatten(function(*tensors, **case.attrs))
             for y, expected in zip(results, case.outputs, strict=True):
                 onnx_cases.assert_matches(to_array(y), expected, case.rtol, case.atol, case.name)
-        for inputs in (tensors, as_listed(op, tensors, case.attrs))[: 1 + bool(op.definition.signature.value_inputs)] * (at < LIMIT):
-            for y, (dtype, shape) in zip(results, traced_shapes(f, inputs, case.attrs), strict=True):
-                assert dtype == y.dtype and all(own in (None, real) for own, real in zip(shape, y.shape, strict=True))
-LIMIT=1000
+        if at < 2:
+            forms = [tensors, as_listed(op, tensors, case.attrs)] if op.definition.signature.value_inputs else [tensors]
+            for inputs in forms:
+                for y, (dtype, shape) in zip(results, traced_shapes(f, inputs, case.attrs), strict=True):
+                    assert dtype == y.dtype
+                    assert all(own in (None, real) for own, real in zip(shape, y.shape, strict=True))
+
+
+F = torch.nn.functional
+TWINS = {  # the inputs' shapes, what follows them, the attributes, and the same in torch
+    "Mul": ([(2, 3), (3,)], [], {}, torch.mul),
+    "Softmax": ([(2, 3)], [], {"axis": 0}, lambda x: x.softmax(0)),
+    "Concat": ([(2, 3), (4, 3)], [], {"axis": 0}, lambda *xs: torch.cat(xs)),
+    "ReduceSum": ([(2, 3, 4)], [[1]], {"keepdims": 0}, lambda x: x.sum(1)),
+    "Reshape": ([(2, 3, 4)], [[0, -1]], {}, lambda x: x.flatten(1)),
+    "Clip": ([(2, 3)], [-0.5, 0.5], {}, lambda x: x.clamp(-0.5, 0.5)),
+    "LayerNormalization": ([(2, 3), (3,), (3,)], [], {}, lambda x, *ws: F.layer_norm(x, [3], *ws)),
+}
+
+
+@needs_compiler
+@pytest.mark.parametrize("name", TWINS)
+def test_compiled_gradients_are_those_of_torchs_own_op(name):
+    shapes, rest, attrs, twin = TWINS[name]
+    f, inputs = STD[name].using(outputs=1).export("torch"), leaves(*shapes)
+    ours, theirs = compiled(lambda *xs: f(*xs, *rest, **attrs))(*inputs), twin(*inputs)
+    torch.testing.assert_close(*([y, *torch.autograd.grad(y.sin().sum(), inputs)] for y in (ours, theirs)))

@@ -12,7 +12,8 @@ import torch
 import opreg
 
 # A dtype travels as its name: torch would read a code such as ONNX's 1 as a ScalarType of its own numbering.
-_TYPES = {"int": "int", "float": "float", "bool": "bool", "str": "str", "dtype": "str"}
+_SCALARS = {"int": int, "float": float, "bool": bool, "str": str, "dtype": str}
+_TYPES = {name: kind.__name__ for name, kind in _SCALARS.items()}
 _TYPES |= {f"list[{name}]": f"{own}[]" for name, own in _TYPES.items()}
 _NUMBERS: dict[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
@@ -45,8 +46,9 @@ class Attributes:
             others = {*taken, *self._parameters, *(spellings if is_json else spellings - {attr.name})}
             name = schema_name(attr.name + "_json" * is_json, others)
             self._parameters[name] = _Parameter(attr, name, None if is_json else _spelling(attr.default))
-        # These mean the same to the op and to its schema.
-        self.plain = frozenset(name for name, own in self._parameters.items() if name == own.attr.name)
+        # The names and Python types that the op and its schema both take as they are.
+        same = [own.attr for name, own in self._parameters.items() if name == own.attr.name]
+        self.plain = frozenset((attr.name, _SCALARS[attr.type]) for attr in same if attr.type in _SCALARS)
 
     @property
     def schema(self) -> list[str]:
@@ -85,8 +87,10 @@ def constant(value: Any, label: str) -> Any:
     """The value with numbers in place of symbols. A compiled graph then holds for just those."""
     if isinstance(value, list | tuple):
         return [constant(item, label) for item in value]
-    if isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled():
-        raise opreg.GradientError(f"{label} takes this as a constant, but it is a tensor that requires a gradient")
+    if isinstance(value, torch.Tensor):
+        if value.requires_grad and torch.is_grad_enabled():
+            raise opreg.GradientError(f"{label} takes as a constant a tensor that requires a gradient")
+        return value.tolist()
     return _NUMBERS[type(value)](value) if type(value) in _NUMBERS else value
 
 

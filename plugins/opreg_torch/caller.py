@@ -9,11 +9,12 @@ from torch import Tensor
 import opreg
 from opreg_torch.attributes import constant
 from opreg_torch.dynamo import never_compiled
-from opreg_torch.exported import PLAIN_VALUES
 from opreg_torch.exporting import export
 from opreg_torch.overwriting import copy_into, run_into
 from opreg_torch.schema import flatten
 from opreg_torch.tensors import is_watched, plain_arrays, to_tensors
+
+_PLAIN_VALUES = frozenset({bool, int, float, str})  # of attributes
 
 
 def make_caller(op: opreg.Op) -> Callable[..., Any]:
@@ -22,7 +23,7 @@ def make_caller(op: opreg.Op) -> Callable[..., Any]:
 
     @never_compiled
     def caller(*inputs: Any, out: Any = None, **keywords: Any) -> Any:
-        if keywords and not PLAIN_VALUES.issuperset(map(type, keywords.values())):
+        if keywords and not _PLAIN_VALUES.issuperset(map(type, keywords.values())):
             keywords = {name: constant(value, label) for name, value in keywords.items()}
         if out is None and not (overwrites or is_watched()) and (arrays := plain_arrays(inputs)) is not None:
             return to_tensors(op(*arrays, **keywords))

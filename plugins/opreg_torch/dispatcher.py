@@ -43,7 +43,13 @@ class Pass(Protocol):
 
 def define(name: str, schema: str) -> Any:
     LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-    return getattr(getattr(torch.ops, NAMESPACE), name).default
+    return overload_named(name)
+
+
+def overload_named(name: str) -> Any:
+    if (packet := getattr(getattr(torch.ops, NAMESPACE), name, None)) is None:
+        raise opreg.UnknownOpError(f"torch has no op {name}; export that version of the op first")
+    return packet.default
 
 
 class Operator:
@@ -54,7 +60,7 @@ class Operator:
         methods: dict[str, Any] = {"forward": self._forward, "backward": self._backward, "jvp": self._refuse_tangents}
         node: Any = type(name, (torch.autograd.Function,), {key: staticmethod(own) for key, own in methods.items()})
         # Function.apply would send the call through functorch's levels, which the dispatcher has done already.
-        self._apply = super(torch.autograd.Function, node).apply
+        self._apply = super(torch.autograd.Function, node).apply  # type: ignore[misc]
 
         LIBRARY.impl(name, self._kernel, "CompositeExplicitAutograd")
         LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)

@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 
 import opreg
 from opreg_torch.attributes import constant
-from opreg_torch.dispatcher import LIBRARY, define
+from opreg_torch.dispatcher import LIBRARY, define, overload_named
 from opreg_torch.dynamo import never_compiled
 from opreg_torch.fake import device_of
 from opreg_torch.overwriting import overwrite_by_copying, run_into
@@ -19,7 +19,6 @@ from opreg_torch.schema import Schema, flatten
 from opreg_torch.tensors import is_watched, plain_arrays, to_tensors, torch_dtype
 
 Call = opreg.bridging.Call
-PLAIN_VALUES = frozenset({bool, int, float, str})  # of attributes
 _TENSORS = frozenset({Tensor, torch.nn.Parameter})
 
 
@@ -29,21 +28,23 @@ class ExportedOp(torch._ops.OpOverload):  # type: ignore[misc]
     _source: opreg.Op
     _forward: Forward
     _listed: Forward | None  # for values that are given as ints
-    _plain: frozenset[str]
+    _plain: frozenset[tuple[str, type]]
     _counts: range  # of tensors that the schema takes as they are
     _is_simple: bool  # whether the opreg op's results need only become tensors
 
     @never_compiled
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        is_plain = not keywords or (
-            keywords.keys() <= self._plain and PLAIN_VALUES.issuperset(map(type, keywords.values()))
-        )
+        is_plain = not keywords or self._plain.issuperset([(name, type(own)) for name, own in keywords.items()])
         if is_plain and self._is_simple and not is_watched():
             if (arrays := plain_arrays(args)) is not None:
                 return to_tensors(self._source(*arrays, **keywords))
             if len(args) in self._counts and _TENSORS.issuperset(map(type, args)):
                 return self._forward.operator.record(args, keywords)
         return self._call_in_any_form(args, keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, so that a module which holds the op can be saved whole."""
+        return overload_named, (self._opname,)
 
     def _call_in_any_form(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if any(isinstance(x, torch.fx.Proxy) for x in pytree.tree_leaves(args)):

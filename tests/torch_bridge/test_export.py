@@ -2,6 +2,7 @@
 
 import io
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -42,6 +43,7 @@ def compiles_once(function, reference, *calls):
 def test_opcheck_and_gradcheck(rms_norm):
     f = rms_norm.export("torch")
     assert f is rms_norm.export("Torch") and isinstance(f, torch._ops.OpOverload)
+    assert pickle.loads(pickle.dumps(f)) is f
     assert str(f._schema).partition("(")[2].startswith("Tensor x, Tensor gamma, *, float eps=9.99")
     opcheck(f, leaves((2, 3, 4), (4,)), {"eps": 0.1})
     assert torch.autograd.gradcheck(f, leaves((3, 4), (4,)))

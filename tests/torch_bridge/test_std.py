@@ -58,6 +58,13 @@ def test_values_and_traced_shapes(name):
                     assert all(own in (None, real) for own, real in zip(shape, y.shape, strict=True))
 
 
+@needs_compiler
+def test_a_code_reaches_the_backward_pass_through_the_dispatcher():
+    (x,) = leaves(3)
+    (gradient,) = torch.autograd.grad(STD["Cast"].export("torch")(x, to=1).sum(), x, create_graph=True)
+    assert gradient.tolist() == [1, 1, 1]
+
+
 F = torch.nn.functional
 TWINS = {  # the inputs' shapes, what follows them, the attributes, and the same in torch
     "Mul": ([(2, 3), (3,)], [], {}, torch.mul),

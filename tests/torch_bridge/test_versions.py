@@ -23,6 +23,7 @@ from torch._dynamo.utils import counters
 def run(path):
     reg = opreg.Registry(packs=False)
     f = reg[reg.load(path)[0]].export("torch")
+    torch.set_num_threads(1)  # which is part of the key
     torch.compiler.reset()
     counters.clear()
     y = torch.compile(lambda x: f(x)[1:], fullgraph=True, dynamic=True)(torch.ones(2))

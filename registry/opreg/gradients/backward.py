@@ -1,15 +1,13 @@
 """What `Op.backward` returns."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 from opreg.errors import ArgumentError, brief
 from opreg.gradients.derived import Derived
 from opreg.gradients.named import Named
 from opreg.gradients.tensors import Registered
 from opreg.stages.arguments import Narrowing
-
-Pass: TypeAlias = Callable[[Sequence[Any], Sequence[Any], Sequence[Any], Mapping[str, Any]], tuple[Any, ...]]
 
 
 class Backward:
@@ -19,7 +17,7 @@ class Backward:
     """
 
     __slots__ = ("__call__", "_source", "wrt")  # as a slot, __call__ has no method in between
-    __call__: Pass
+    __call__: Callable[..., tuple[Any, ...]]
 
     def __init__(self, registration: Registered, narrowing: Narrowing, wrt: tuple[int, ...]) -> None:
         """Raises GradientError if the definition shows that there is no gradient."""

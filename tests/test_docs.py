@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -17,6 +18,9 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, write):
+    for framework in re.findall(r"^(?:import|from) (torch|jax|mindspore)\b", page.read_text("utf-8"), re.MULTILINE):
+        if not find_spec(framework):
+            pytest.skip(f"needs {framework}")
     script = write("example.py", "\n".join(blocks(page, "python")) + "print('done')")
     assert python("import runpy, sys; runpy.run_path(sys.argv[1])", script, cwd=ROOT).endswith("done\n")
 

@@ -129,6 +129,8 @@ def test_a_derivative_that_is_lacking_is_an_error_and_never_zero(reg, rms_norm):
     for function in (rms_norm, rms_norm.export("torch")):
         with pytest.raises(opreg.GradientError, match="as a constant"):
             function(x.detach(), gamma.detach(), eps=torch.tensor(0.1, requires_grad=True))
+    with pytest.raises(opreg.ArgumentError, match="requires a gradient"):
+        rms_norm(np.ones(4), np.ones(4), eps=gamma[0])
 
 
 @needs_compiler

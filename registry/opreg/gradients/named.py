@@ -34,6 +34,10 @@ class Named:
         self._binder = self._forward._pipeline().binder
         self._floating: set[Any] = set()  # the dtypes that have passed `check_wrt`
         self._connect()
+        if not any(port.variadic for port in op.inputs):  # else a position's port depends on the call
+            for port in (op.inputs[at] for at in wrt if at < len(op.inputs)):
+                if Role("gradient", port) not in self._wiring.outputs:
+                    raise self._error(f"gives no gradient for {port.name}")
 
     def _connect(self) -> None:
         self._backward = find_backward(self._op, self._lookup)

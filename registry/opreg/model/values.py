@@ -14,6 +14,8 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 
 def _plain(value: Any) -> Any:
     """A NumPy scalar or array as Python's own values."""
+    if getattr(value, "requires_grad", False):
+        raise ValueError("it requires a gradient, which an attribute cannot have")
     return value.tolist() if hasattr(value, "tolist") else value
 
 

@@ -148,7 +148,7 @@ def test_what_has_no_gradient_says_why(reg):
     with pytest.raises(opreg.GradientError, match=r"(?s)Sorted has no gradient for x: float64\[3\].*sort is not among"):
         reg.op("Sorted", **SAME, backend="akg")(lambda x: np.sort(x)).backward((0,))([X], (), [G], {})
     op = akg_op(lambda x, w: doubled(x) * w, 2)
-    with pytest.raises(opreg.GradientError, match="Op has no gradient: .* hybrid kernel"):
+    with pytest.raises(opreg.GradientError, match=r"Op has no gradient: .* hybrid kernel"):
         op.backward((0,))([X, W], (), [G], {})
     assert lists(op.backward((1,))([X, W], (), [G], {})) == [[2, 40, 600]]
     with pytest.raises(opreg.GradientError, match=r"no gradient for x0, which is int64\[3\]"):

@@ -167,7 +167,8 @@ class _Scheduler:
         covered: set[Node] = set()  # by a later node that is stored, which may be all that they need
         for node in reversed(self._nodes):
             if node not in covered and node in writers and node not in self._homes:
-                if (_is_library(node) or node.op == "reduce") and not set.intersection(*writers[node]):
+                is_costly = _is_library(node) or node.op == "reduce"
+                if is_costly and not set.intersection(*writers[node]):
                     covered |= reach(node, self._homes)
                     yield Store(node)
 

@@ -43,3 +43,12 @@ def test_a_layer(pack, name):
     cotangents = cotangents_for(as_tuple(op.using(backend="pyfunc")(*arrays, **attrs)))
     gradients = op.backward(wrt)(arrays, (), cotangents, attrs)
     assert_like_torch(twin, arrays, dict(zip(wrt, gradients, strict=True)), cotangents, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "bounds", "twin"),
+    [("Relu", [], F.relu), ("LeakyRelu", [], F.leaky_relu), ("Clip", [0.0, 1.0], lambda x, *_: x.clamp(0, 1))],
+)
+def test_kinks(pack, name, bounds, twin):
+    arrays, cotangents = [np.array([-1.0, 0, 1, 2]), *map(np.array, bounds)], [np.ones(4)]
+    assert_like_torch(twin, arrays, {0: pack[name].backward((0,))(arrays, (), cotangents, {})[0]}, cotangents, 1e-6)

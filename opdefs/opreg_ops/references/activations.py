@@ -10,12 +10,12 @@ from opreg_ops.references.precision import Array, computed
 
 @computed
 def Relu(x: Array) -> Array:
-    return np.maximum(x, 0)
+    return np.where(x <= 0, 0, x)  # its gradient at 0 is 0, and that of np.maximum a half
 
 
 @computed
 def LeakyRelu(x: Array, alpha: Array) -> Array:
-    return np.where(x < 0, alpha * x, x)
+    return np.where(x > 0, x, alpha * x)
 
 
 PRelu = LeakyRelu

@@ -63,5 +63,4 @@ def Pow(x: Array, y: Array) -> Array:
 
 @computed
 def Clip(x: Array, low: Array, high: Array) -> Array:
-    x = x if low is None else np.maximum(x, low)
-    return x if high is None else np.minimum(x, high)
+    return x if low is None and high is None else np.clip(x, low, high)

@@ -2,9 +2,6 @@
 
 import os
 import platform
-import shlex
-import signal
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -15,11 +12,11 @@ from attrs import asdict, evolve, field, frozen
 
 import opreg
 from opreg_aot import INCLUDE_DIR, cuda, dependencies, shipping
+from opreg_aot.running import run_compiler
 from opreg_aot.toolchain import LANGUAGES, Compiler, NoCompiler, find_compiler, find_nvcc_host
 
 T = TypeVar("T")
 
-TIME_LIMIT = 600  # seconds, for one run of the compiler
 LIBRARY_NAME = "kernel.so"
 
 _FLAGS = {"C": ("-O3", "-fPIC"), "C++": ("-std=c++17", "-O3", "-fPIC"), "CUDA": cuda.FLAGS}
@@ -109,7 +106,7 @@ def build_shipped(job: Job, files: Mapping[Path, bytes | None]) -> dict[str, byt
         staging.mkdir()
         try:
             _build_first(shipping.lay_out(job, files, root), job.compilers(), staging)
-        except (opreg.BuildError, NoCompiler) as error:
+        except (opreg.BuildError, NoCompiler, OSError) as error:
             raise opreg.BuildError(f"on {platform.node()}: {str(error).replace(str(root), '')}") from None
         return {file.name: file.read_bytes() for file in staging.iterdir()}
 
@@ -137,7 +134,7 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
         command = [*compilers[language].command, *_FLAGS[language], *march, *_flags_for(language, job.flags)]
         command += [f"-I{folder}" for folder in include_dirs]
         command += ["-MD", "-MF", str(depfile), "-MT", "object", "-c", str(source), "-o", str(object_file)]
-        _run(command, job.folder, f"{source.name} does not compile", log)
+        run_compiler(command, job.folder, staging, f"{source.name} does not compile", log)
         watched = dependencies.of_compile(depfile, command, job.folder)
         yield from (path for path in watched if not path.is_relative_to(staging))
         objects.append(object_file)
@@ -155,7 +152,7 @@ def _build(job: Job, compilers: Mapping[str, Compiler], staging: Path) -> Iterat
         command += [f"-L{folder}", *for_linker(f"-rpath={folder}")]
     for library in (*libraries, "m"):
         command += for_linker(library) if os.path.isabs(library) else [f"-l{library}"]
-    trace = _run(command, job.folder, f"{job.label} does not link", log)
+    trace = run_compiler(command, job.folder, staging, f"{job.label} does not link", log)
     yield from (path for path in dependencies.of_link(trace, command, job.folder) if not path.is_relative_to(staging))
     for scrap in (*objects, exports):
         scrap.unlink()
@@ -171,30 +168,3 @@ def _flags_for(language: str, flags: tuple[str, ...]) -> list[str]:
     is_cxx = language != "C"
     chosen = [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
     return [f"{_STRING_ABI}=0", *chosen] if is_cxx and not any(_STRING_ABI in flag for flag in flags) else chosen
-
-
-def _run(command: list[str], folder: Path, failure: str, log: list[str]) -> str:
-    """Its standard output. In a process group of its own, so that none of its children outlives an interruption."""
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    try:
-        process = subprocess.Popen(command, cwd=folder, process_group=0, **pipes)  # type: ignore[call-overload]
-    except OSError as error:
-        raise opreg.BuildError(f"cannot run {command[0]}: {error}") from None
-
-    def stop() -> None:
-        with suppress(ProcessLookupError):
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-
-    with process, opreg.Workshop.current().interruption.calling(stop):
-        try:
-            output, complaints = map(os.fsdecode, process.communicate(timeout=TIME_LIMIT))
-        except subprocess.TimeoutExpired:
-            raise opreg.BuildError(f"{failure}: the compiler ran for more than {TIME_LIMIT} s") from None
-        finally:
-            stop()
-    log.append(f"$ {shlex.join(command)}\n{complaints}")
-    if process.returncode:
-        words = complaints.strip() or output.strip() or f"the compiler ended with status {process.returncode}"
-        raise opreg.BuildError(f"{failure}\n{words}\ncommand: {shlex.join(command)}")
-    return output

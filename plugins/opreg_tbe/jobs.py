@@ -31,6 +31,7 @@ class JobFailed(opreg.BuildError):
 
 def run_job(task: str, arguments: list[Any], time_limit: float = TIME_LIMIT, cancelled: Event | None = None) -> Any:
     """What `worker.TASKS[task](*arguments)` returns. Both ways, the values are JSON."""
+    cancelled = cancelled or Event()
     with TemporaryDirectory(prefix="opreg-tbe-") as name:
         request, reply, log = (Path(name, file) for file in ("request.json", "reply.json", "log"))
         request.write_text(json.dumps({"task": task, "arguments": arguments, "cann": cann_folders()}))
@@ -44,7 +45,8 @@ def run_job(task: str, arguments: list[Any], time_limit: float = TIME_LIMIT, can
                 start_new_session=True,
             )
         try:
-            problem = _wait(worker, time_limit, cancelled or Event())
+            with opreg.Workshop.current().interruption.calling(cancelled.set):
+                problem = _wait(worker, time_limit, cancelled)
         finally:
             end_session(worker.pid)
             worker.wait()

@@ -1,9 +1,12 @@
 """Where and for what the builds of a batch are made. A backend that compiles asks `Workshop.current()`."""
 
+import os
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import define, field
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 T = TypeVar("T")
+
+_POLL_SECONDS = 0.1
 
 
 class Interrupted(OpregError):
@@ -45,8 +50,8 @@ class Interruption:
         finally:
             with self._lock:
                 self._stops.remove(stop)
-        if self._has_come:
-            raise Interrupted("the build was interrupted")
+            if self._has_come:  # in place of whatever error the stop has caused
+                raise Interrupted("the build was interrupted")
 
 
 @define
@@ -71,15 +76,37 @@ class Workshop:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """On the executor, which may share neither files nor a CPU with this machine."""
         assert self.executor
-        future, woken = self.executor.submit(function, *arguments), threading.Event()
+        stop_file = Path(tempfile.gettempdir(), f"opreg-stop-{os.urandom(16).hex()}")
+        future, woken = self.executor.submit(_run_until, stop_file, function, *arguments), threading.Event()
         future.add_done_callback(lambda _: woken.set())
         try:
             with self.interruption.calling(woken.set):
                 woken.wait()
         except Interrupted:
-            future.cancel()
+            if not future.cancel():
+                with suppress(OSError):
+                    stop_file.touch(exist_ok=False)
+                future.add_done_callback(lambda _: stop_file.unlink(missing_ok=True))
             raise
         return future.result()
+
+
+def _run_until(stop_file: Path, function: Callable[..., T], *arguments: Any) -> T:
+    """An executor cannot cancel a job that it has handed out. On the client's own machine, this file can."""
+    workshop, finished = Workshop(), threading.Event()
+
+    def watch() -> None:
+        while not os.path.exists(stop_file):
+            if finished.wait(_POLL_SECONDS):
+                return
+        workshop.interruption.trigger()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        with workshop.entered():
+            return function(*arguments)
+    finally:
+        finished.set()
 
 
 _current: ContextVar[Workshop] = ContextVar("workshop")

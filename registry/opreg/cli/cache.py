@@ -1,27 +1,15 @@
 """opreg cache: show, prune and clear the build cache."""
 
-import re
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import opreg
+from opreg.cache.limit import INDEXES, CacheEntry, parse_size, size_limit
 from opreg.cli.session import Report, common_options, reporting
 from opreg.cli.terminal import byte_size, table
 from opreg.errors import plural
-
-if TYPE_CHECKING:
-    from opreg.cache import CacheEntry
-
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]?)b?", text.strip().lower())
-    if match is None:
-        raise ValueError(f"expected a size such as 500M or 2G, not {text!r}")
-    return int(float(match[1]) * _UNITS[match[2]])
 
 
 @click.group(invoke_without_command=True)
@@ -44,14 +32,17 @@ def show(_registry: opreg.Registry) -> Report:
         for entry in entries
     ]
     listing = f"\n{table(('build', 'size', 'last used'), rows, '  ')}" if rows else ""
-    return Report({"path": builds.root, **_data(entries)}, f"{builds.root}: {_total(entries)}{listing}")
+    data = {"path": builds.root, "limit": size_limit(), **_data(entries)}
+    return Report(data, f"{builds.root}: {_total(entries)}, with a limit of {byte_size(size_limit())}{listing}")
 
 
 @cache.command()
 @click.option(
     "--days", type=click.FloatRange(min=0), default=30, show_default=True, help="Remove builds unused for longer."
 )
-@click.option("--max-size", type=_size, metavar="SIZE", help="Keep the most recently used up to this, such as 500M.")
+@click.option(
+    "--max-size", type=parse_size, metavar="SIZE", help="Keep the most recently used up to this, such as 500M."
+)
 @reporting(loads=False)
 def prune(_registry: opreg.Registry, days: float, max_size: int | None) -> Report:
     """Remove builds that are old, or whose sources have changed."""
@@ -67,18 +58,16 @@ def clear(_registry: opreg.Registry) -> Report:
     return _removal(removed, 0)
 
 
-def _removal(builds: "list[CacheEntry]", days: float) -> Report:
+def _removal(builds: list[CacheEntry], days: float) -> Report:
     """Indexes of that age go too. The next query makes one again."""
-    from opreg.index.store import remove_indexes
-
-    indexes = remove_indexes(days)
+    indexes = sum(entry.label == INDEXES for entry in opreg.BuildCache().prune_files(days))
     also = f", and {plural(indexes, 'index file')}" if indexes else ""
     return Report(_data(builds) | {"indexes": indexes}, f"removed {_total(builds)}{also}")
 
 
-def _data(entries: "list[CacheEntry]") -> dict[str, Any]:
+def _data(entries: list[CacheEntry]) -> dict[str, Any]:
     return {"bytes": sum(entry.size for entry in entries), "entries": [entry._asdict() for entry in entries]}
 
 
-def _total(entries: "list[CacheEntry]") -> str:
+def _total(entries: list[CacheEntry]) -> str:
     return f"{plural(len(entries), 'build')}, {byte_size(sum(entry.size for entry in entries))}"

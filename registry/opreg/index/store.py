@@ -1,9 +1,7 @@
 """Keeps an index per loaded path in the cache. One that is stale, damaged or unwritable is simply done without."""
 
-import hashlib
 import os
 import re
-import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +9,8 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from opreg.cache import BuildCache
+from opreg.cache.limit import INDEXES
+from opreg.cache.variants import digest
 from opreg.catalog.catalog import Stored
 from opreg.errors import CacheError
 from opreg.index import index_pb2
@@ -44,30 +44,15 @@ def read_through_index(path: str, reading: Reading, plugins: Plugins) -> list[De
     return list(definitions)
 
 
-def remove_indexes(older_than_days: float = 0) -> int:
-    """Returns how many there were. Only files that are named as ours are touched."""
-    removed = 0
-    for file in _folder().glob("?" * 32 + ".index*"):
-        with suppress(OSError):
-            if file.stat().st_mtime <= time.time() - older_than_days * 86400:
-                file.unlink()
-                removed += 1
-    return removed
-
-
-def _folder() -> Path:
-    return BuildCache().root / "index"
-
-
 def _file(path: str, namespace: str | None) -> Path:
     """Places are stored as the user spelt the path, so that counts too."""
     key = repr((path, os.path.realpath(path), namespace))
-    return _folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.index"
+    return BuildCache().root / INDEXES / f"{digest(key.encode())}.index"
 
 
 def _load(file: Path) -> index_pb2.Index | None:
     with suppress(OSError, DecodeError):
-        stored = index_pb2.File.FromString(file.read_bytes())
+        stored = index_pb2.File.FromString(BuildCache().read(file))
         if stored.version == VERSION and stored.checksum == zlib.crc32(data := stored.index):
             return index_pb2.Index.FromString(data)
     return None

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,12 +40,21 @@ class Launcher:
         self._strings = [at for at, spec in enumerate(request.inputs) if spec and spec.dtype == "string"]
 
     def __call__(self, *given: Array | None) -> tuple[Array, ...]:
+        return self._launch(given, lambda at, shape: np.zeros(shape, self._dtypes[at]))
+
+    def fill(self, *arrays: Any) -> None:
+        """On the caller's outputs as they are, as on a device."""
+        given, outputs = arrays[: len(self._request.inputs)], arrays[len(self._request.inputs) :]
+        for output, result in zip(outputs, self._launch(given, lambda at, _: outputs[at]), strict=True):
+            output[...] = result
+
+    def _launch(self, given: Sequence[Array | None], output: Callable[[int, Any], Array]) -> tuple[Array, ...]:
         node, inputs = self._node, [dense(array) for array in given if array is not None]
         if self._strings:
             node = self._with_strings(inputs)
         outputs = [
-            inputs[self._overwritten[at]] if at in self._overwritten else np.zeros(tensor.shape or (), dtype)
-            for at, (tensor, dtype) in enumerate(zip(node.outputs, self._dtypes, strict=True))
+            inputs[self._overwritten[at]] if at in self._overwritten else output(at, tensor.shape or ())
+            for at, tensor in enumerate(node.outputs)
         ]
         ext = _buffer(ext_info(node))
         addresses = [array.ctypes.data for array in inputs + outputs]

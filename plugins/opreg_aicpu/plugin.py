@@ -84,7 +84,9 @@ def opreg_build(request: opreg.Request) -> AicpuKernel:
     }
     if request.options["func"] is not None:
         artifacts["host_emulation.so"] = native.load(request).library.image
-    return AicpuKernel(_runner(request, node), artifacts, node=node, **launch)
+    run = _runner(request, node)
+    fill = None if node.is_dynamic else getattr(run, "fill", None)
+    return AicpuKernel(run, artifacts, fill=fill, node=node, **launch)
 
 
 @opreg.hookimpl

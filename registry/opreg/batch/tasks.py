@@ -12,8 +12,8 @@ from opreg.model.spec import TensorSpec, signature_text
 from opreg.op import Op
 from opreg.stages.arguments import Arguments
 from opreg.stages.candidates import Candidate
-from opreg.testing.search import Search, drawable
-from opreg.testing.space import Space
+from opreg.testing.search import Search
+from opreg.testing.space import Space, drawable, dtypes_by_row
 
 MAX_ROWS = 4096  # of one implementation, for `every_row`
 _SAMPLE_ELEMENTS = 256
@@ -90,8 +90,9 @@ def _sample(op: Op, candidate: Candidate, build: Build) -> Iterator[Task]:
 def _in_every_dtype(op: Op, impl: Impl, arguments: Arguments) -> Iterator[Arguments]:
     if sum(map(len, impl.patterns)) > MAX_ROWS:
         raise ArgumentError(f"{impl.location} has more than {MAX_ROWS} rows; narrow its `types`, or give the dtypes")
-    for pattern in impl.patterns:
-        columns = {port.type.dtype: dtypes for port, (dtypes, _) in zip(op.inputs, pattern.columns, strict=False)}
+    variables = {port.type.dtype for port in op.inputs}
+    for row in dtypes_by_row(op.definition, impl):
+        columns = {name: dtypes for name, dtypes in reversed(row.items()) if name in variables}
         for dtypes in product(*map(drawable, columns.values())):
             chosen = dict(zip(columns, dtypes, strict=True))
             specs = [

@@ -77,7 +77,7 @@ def _suite(op: Op, given: dict[str, Any]) -> Suite:
         "target": None if op._narrowing.target == "cpu" else op._narrowing.target,
     }
     settings = Settings(**narrowed | {key: value for key, value in given.items() if value is not None})
-    if settings.cases < 1 or not settings.timeout > 0:
+    if (settings.cases is not None and settings.cases < 1) or not settings.timeout > 0:
         raise ArgumentError("cases and timeout must be above 0")
     return Suite(op, settings._replace(case=Case.parse(settings.case)) if isinstance(settings.case, str) else settings)
 

@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from opreg.testing.case import DATA, STRIDES, Case
-from opreg.testing.report import Finding, Settings
+from opreg.testing.report import Finding
 from opreg.testing.search import Search
 from opreg.testing.verdict import Verdict
 from opreg.testing.worker import Died, Worker
@@ -37,19 +37,19 @@ class _Enough(BaseException):
 
 
 class Campaign:
-    def __init__(self, worker: Worker, search: Search, settings: Settings, *, compiles: bool) -> None:
+    def __init__(self, worker: Worker, search: Search, timeout: float, *, compiles: bool) -> None:
         """`compiles` says that each new set of shapes costs a run of the compiler."""
-        self._worker, self._search, self._settings, self._compiles = worker, search, settings, compiles
+        self._worker, self._search, self._timeout, self._compiles = worker, search, timeout, compiles
         self._verdicts: dict[str, Verdict] = {}
         self._findings: list[Finding] = []
         self._deadline = math.inf
         self._covered: set[Hashable] = set()
         self._builds = 0
 
-    def run(self, examples: Sequence[Case]) -> Tally:
+    def run(self, examples: Sequence[Case], draws: int, seed: int) -> Tally:
         with closing(self._worker):
-            if not any(self._fails(case) for case in examples) and not self._settings.case:
-                self._draw_and_shrink()
+            if not any(self._fails(case) for case in examples) and draws:
+                self._draw_and_shrink(draws, seed)
             finding = self._smallest() if self._findings else None
         verdicts = self._verdicts.values()
         refusals = Counter(verdict.message for verdict in verdicts if verdict.kind == "refused")
@@ -58,14 +58,14 @@ class Campaign:
         passed = sum(verdict.kind == "passed" for verdict in verdicts)
         return Tally(passed, sum(verdict.compared for verdict in verdicts), refusals, finding)
 
-    def _draw_and_shrink(self) -> None:
+    def _draw_and_shrink(self, draws: int, seed: int) -> None:
         import hypothesis  # slow to import, and timing an op needs none of it
         from hypothesis import strategies
 
-        @hypothesis.seed(self._settings.seed)
+        @hypothesis.seed(seed)
         @hypothesis.settings(
             hypothesis.settings.get_profile("default"),
-            max_examples=self._settings.cases,
+            max_examples=draws,
             database=None,
             deadline=None,
             phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
@@ -77,17 +77,17 @@ class Campaign:
             if time.monotonic() > self._deadline:
                 raise _Enough
             case = self._search.draw(random)
-            if case and any(map(self._fails, self._worth_running(case))):
+            if case and any(map(self._fails, self._worth_running(case, max(draws // _CASES_PER_BUILD, 1)))):
                 raise _Failed
 
         with suppress(_Failed, _Enough, hypothesis.errors.Flaky, hypothesis.errors.Unsatisfiable):
             holds()
 
-    def _worth_running(self, case: Case) -> list[Case]:
+    def _worth_running(self, case: Case, budget: int) -> list[Case]:
         """Where builds are dear, only cases that bring something new get one, and each then runs on all data."""
         if self._findings or not self._compiles:
             return [case]
-        traits, budget = _traits(case), max(self._settings.cases // _CASES_PER_BUILD, 1)
+        traits = _traits(case)
         new = traits - self._covered
         brings_dtype = any(trait[0] == "dtype" for trait in new) and case.elements > 1 and self._builds < 2 * budget
         if not (brings_dtype or (len(new) > 1 and self._builds < budget)):
@@ -100,7 +100,7 @@ class Campaign:
     def _fails(self, case: Case) -> bool:
         if str(case) not in self._verdicts:
             is_shrinking_hang = bool(self._findings) and self._findings[0].check == "hang"
-            verdict = self._ask(case, self._settings.timeout / (_SHRINK_PATIENCE if is_shrinking_hang else 1))
+            verdict = self._ask(case, self._timeout / (_SHRINK_PATIENCE if is_shrinking_hang else 1))
             self._verdicts[str(case)] = verdict
             if verdict.is_finding:
                 self._findings.append(Finding(verdict.kind, verdict.message, case))
@@ -108,7 +108,7 @@ class Campaign:
         return self._verdicts[str(case)].is_finding
 
     def _ask(self, case: Case, timeout: float) -> Verdict:
-        limits = {"build": _BUILD_SECONDS, "reference": self._settings.timeout, "run": timeout}
+        limits = {"build": _BUILD_SECONDS, "reference": self._timeout, "run": timeout}
         answer: Verdict | str = "build"  # the worker names each stage that it begins
         self._worker.send(case)
         try:
@@ -133,7 +133,7 @@ class Campaign:
                     break
         found, least = self._findings[0], self._least()
         if least.check == "hang" and least is not found:  # it had less time, so it may only be slow
-            verdict = self._ask(least.case, self._settings.timeout)
+            verdict = self._ask(least.case, self._timeout)
             return least._replace(message=verdict.message) if verdict.kind == "hang" else found
         return least
 

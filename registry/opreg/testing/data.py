@@ -19,6 +19,7 @@ from opreg.testing.space import Bounds, Space
 
 _SPECIAL = (math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0)
 _WIDE = 50  # enough for exp() to overflow float32
+_OFFSETS = (0, 0, -4, 4)  # of wide data, in units of that: a whole row is then far from 0
 
 
 class Call(NamedTuple):
@@ -34,11 +35,13 @@ def make_call(space: Space, case: Case, default_range: tuple[float, float] | Non
     arguments = binder.bind(case.inputs, case.attrs)
     bounds = _bounds(space, arguments, case) if op.test.values else {}
     generator = np.random.default_rng(case.seed)
+    # Equal rows have no variance. Only with exact sums does one kernel's rounding then not count as its result.
+    data = "ties" if case.strides == "repeated" else case.data
     arrays = []
     for value, port in zip(values, ports, strict=True):
         if isinstance(value, TensorSpec):
             limits = bounds.get(port.name, default_range if DTYPES[value.dtype].kind == "f" else None)
-            value = _filled(generator, value, case.data, limits)
+            value = _filled(generator, value, data, limits)
             if case.strides == "repeated" and np.ndim(value) and port.name not in op.signature.value_inputs:
                 value[...] = value[:1].copy()
         arrays.append(value)
@@ -70,8 +73,10 @@ def _filled(generator: np.random.Generator, spec: TensorSpec, data: str, limits:
         content = _sprinkled(generator, content, limits) if data == "special" else content
     elif data == "special":
         content = _sprinkled(generator, array, _SPECIAL)
+    elif data == "wide":  # in float16, the squares must stay finite
+        content = (array + (0 if spec.dtype == "float16" else generator.choice(_OFFSETS))) * _WIDE
     else:
-        content = {"normal": array, "wide": array * _WIDE, "ties": np.round(array * 2) / 2}[data]
+        content = np.round(array * 2) / 2 if data == "ties" else array
     return np.array(content).astype(array.dtype)
 
 

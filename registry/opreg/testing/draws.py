@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _SIZE_LIMITS = (4, 4, 9, 19, 40, 140)  # past the widths of vectors and of unrolled loops
+_MAX_RANK = 6  # that a shape is grown to
 _FLOATS = (1.0, 0.5, 2.0, 0.25, 0.125, 3.0, 1.5)  # exact in every dtype, since the native ABI passes float32
 
 
@@ -30,7 +31,13 @@ class Draws:
         return self.between(1, times) == times
 
     def size(self) -> int:
+        if self.one_in(8):  # at the edge of a vector or a tile
+            return 2 ** self.between(2, 7) + self.among((0, 1, -1))
         return self.between(1, self.among(_SIZE_LIMITS))
+
+    def large_size(self, most: int) -> int:
+        high = max(most >> self.among((6, 4, 2, 0)), _SIZE_LIMITS[-1])
+        return self.between(high // 2, high)
 
     def shape(self) -> tuple[int, ...]:
         return tuple(self.size() for _ in range(self.among((0, 1, 1, 1, 2, 2, 2, 3, 3, 4))))
@@ -47,12 +54,12 @@ class Draws:
         at = self.between(0, max(len(start) - 1, 0))
         match self.between(0, 7):
             case 0:
-                return tuple(self.between(1, 6) for _ in range(self._length()))
+                return tuple(self.between(1, 6) for _ in range(min(self._length(), _MAX_RANK)))
             case 1:
                 return tuple(start[at:])
             case 2:
                 return tuple(self.among((size, size, 1)) for size in start)
-            case 3:
+            case 3 if len(start) < _MAX_RANK:
                 return (*start[:at], self.between(1, 6), *start[at:])
             case 4:
                 return tuple(self.between(1, max(size, 1)) for size in start)
@@ -113,7 +120,7 @@ class Draws:
         return type(like)(self.between(math.ceil(low), max(math.floor(high), math.ceil(low))))
 
     def _length(self) -> int:
-        rank = len(self.among([*self._lists, ()]))
+        rank = len(self.among(self._lists or [()]))
         return min(self.among((rank, rank, 2 * rank, max(rank - 2, 0), rank + 2, self.between(0, 4))), 8)
 
     def _shuffled(self, items: Iterable[int]) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from opreg.calls.plan import Plan, as_outputs
-from opreg.errors import InferError, KernelError, OpregError, SelectionError, UnsettledError, blame
+from opreg.errors import InferError, KernelError, OpregError, SelectionError, UnsettledError, blame, plural
 from opreg.model.arrays import Array, numpy_dtype
 from opreg.model.definition import Impl
 from opreg.shapes.syntax import expressions_of
@@ -43,10 +43,11 @@ class Examiner:
         announce("reference")
         expected = self._expected(call, case)
         announce("run")
-        results = [self._run(built, call, case) for built in rows]
-        if self._space.op.test.tolerance < math.inf:
-            for built, result in zip(rows, results, strict=True):
-                self._compare(built, result, results[0], expected, call)
+        first_row = None
+        for built in rows:
+            for nth, results in zip(("", " on a second call"), self._run_twice(built, call, case), strict=False):
+                first_row = first_row or results
+                self._compare(built, results, first_row, expected, call, nth)
         return Verdict("passed", compared=expected is not None)
 
     def _build(self, call: Call, case: Case) -> list[Built]:
@@ -76,16 +77,15 @@ class Examiner:
             pass  # the reference's own test tells of it
         return None
 
-    def _run(self, built: Built, call: Call, case: Case) -> list[Array]:
-        results = self._run_guarded(built, call, case, POISONS[0])
-        masks = [poisoned(result, POISONS[0]) for result in results]
-        if any(mask.any() for mask in masks):  # which may be chance, but not with another poison too
-            again = self._run_guarded(built, call, case, POISONS[1])
-            for port, mask, result in zip(built.request.output_ports, masks, again, strict=False):
-                if mask.shape == result.shape and (never := mask & poisoned(result, POISONS[1])).any():
-                    count = f"{never.sum()} of {never.size} elements of {port.name}{_row(built)}"
-                    raise Stop("unwritten", f"it never wrote {count}; the first is at {list(first(never))}")
-        return results
+    def _run_twice(self, built: Built, call: Call, case: Case) -> list[list[Array]]:
+        """The results; and those of a second call, if they differ, as a kernel's state or stale memory can make them."""
+        results, again = (self._run_guarded(built, call, case, poison) for poison in POISONS)
+        for port, one, other in zip(built.request.output_ports, results, again, strict=False):
+            # One poison may be a result by chance, but not both.
+            if one.shape == other.shape and (never := poisoned(one, POISONS[0]) & poisoned(other, POISONS[1])).any():
+                count = f"{never.sum()} of {plural(never.size, 'element')} of {port.name}{_row(built)}"
+                raise Stop("unwritten", f"it never wrote {count}; the first is at {list(first(never))}")
+        return [results] if list(map(_content, results)) == list(map(_content, again)) else [results, again]
 
     def _run_guarded(self, built: Built, call: Call, case: Case, poison: int) -> list[Array]:
         arena, written = Arena(poison), (*built.request.overwritten.values(), *built.kernel.updates)
@@ -111,17 +111,16 @@ class Examiner:
         return results
 
     def _compare(
-        self, built: Built, results: list[Array], first_row: list[Array], expected: list[Array] | None, call: Call
+        self, built: Built, results: list[Array], first: list[Array], expected: list[Array] | None, call: Call, nth: str
     ) -> None:
-        for at, (port, got) in enumerate(zip(built.request.output_ports, results, strict=False)):
-            name = port.name + _row(built)
+        factor = self._space.op.test.tolerance
+        for at, got in enumerate(results if factor < math.inf else ()):
+            name = built.request.output_ports[at].name + _row(built) + nth
             if self._reference and expected is not None:
                 if found := self._reference.difference(got, expected[at], call, len(results), at):
                     raise Stop("values", f"against the reference, {name} {found}")
-            elif found := difference(
-                got, first_row[at], self._space.op.test.tolerance * tolerance_of(got, call.arrays)
-            ):
-                raise Stop("layout", f"against its first row, {name} {found}")
+            elif got is not first[at] and (found := difference(got, first[at], factor * tolerance_of(got, call.arrays))):
+                raise Stop("values" if nth else "layout", f"against its first {'call' if nth else 'row'}, {name} {found}")
 
 
 def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[Stop], *stored: Any) -> Any:
@@ -135,7 +134,7 @@ def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[St
     else:
         outputs, run = None, partial(kernel.run, *stored)
     try:
-        with arena.serving_numpy():
+        with arena.allocating():
             result = run()
     except (Exception, SystemExit) as error:
         problems.append(Stop("error", f"{blame(error, None, None, 'run')}{_row(built)}"))

@@ -1,5 +1,6 @@
 """Memory that shows what a kernel did to it: poison where it must write, and guard bytes where it must not."""
 
+import ctypes
 import gc
 import weakref
 from collections.abc import Callable, Iterator
@@ -13,6 +14,8 @@ from opreg.model.arrays import Array
 # As floats these are huge, so a kernel that adds to its output instead of setting it cannot come out right.
 POISONS = (0x7B, 0xFB)
 _GUARD = 1024  # bytes on each side
+_M_PERTURB = -6  # for glibc's mallopt: malloc then fills what it gives with the complement of this byte
+_mallopt = ctypes.CDLL(None).mallopt
 _ALLOCATORS = ("empty", "empty_like", "zeros")
 
 
@@ -60,8 +63,8 @@ class Arena:
         return array
 
     @contextmanager
-    def serving_numpy(self) -> Iterator[None]:
-        """For a kernel that allocates its own outputs. Only a worker process may do this to NumPy."""
+    def allocating(self) -> Iterator[None]:
+        """For a kernel that allocates its own outputs and workspaces. Only a worker process may do this."""
         originals = {name: getattr(np, name) for name in _ALLOCATORS}
 
         def guarded(original: Callable[..., Array], fill: int | None) -> Callable[..., Array]:
@@ -74,9 +77,11 @@ class Arena:
             return allocate
 
         vars(np).update({name: guarded(own, 0 if name == "zeros" else None) for name, own in originals.items()})
+        _mallopt(_M_PERTURB, self._poison ^ 0xFF)
         try:
             yield
         finally:
+            _mallopt(_M_PERTURB, 0)
             vars(np).update(originals)
 
     def overrun(self) -> str | None:

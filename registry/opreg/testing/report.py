@@ -12,7 +12,7 @@ GRADIENT = "gradient"  # stands where a backend's name does
 
 
 class Settings(NamedTuple):
-    cases: int = 100  # drawn per implementation
+    cases: int | None = None  # drawn per implementation; by default, as many as suit it
     seed: int = 0
     timeout: float = 10  # seconds for one run of a kernel
     backend: str | None = None  # only this one, or only the gradient

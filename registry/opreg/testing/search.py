@@ -1,7 +1,8 @@
 """Draws a case that meets the rule.
 
 Free draws seldom meet a convolution's. So Hypothesis draws what it likes, and a seeded walk then changes whichever
-choices the rule complains of, keeping each change that gets at least as far.
+choices the rule complains of, keeping each change that gets at least as far. That walk favours
+defaults and empty results, which meet any rule, so a second one then wins back what was lost.
 """
 
 import math
@@ -10,22 +11,17 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
-from opreg.model.definition import OPEN, Attr, Impl, Port
+from opreg.model.definition import Attr, Impl, Port
 from opreg.model.dtypes import DTYPES, FAMILIES
 from opreg.model.spec import TensorSpec
 from opreg.testing.case import DATA, STRIDES, Case
 from opreg.testing.draws import Draws
-from opreg.testing.space import MAX_MEMBERS, Choices, Space, Unfit
+from opreg.testing.space import MAX_MEMBERS, Choices, Fit, Space, Unfit, drawable, dtypes_by_row
 
 _MAX_MOVES = 400
 _PATIENCE = 60  # moves without progress, after which one that loses ground is kept too
-
-
-def drawable(dtypes: tuple[str, ...]) -> tuple[str, ...]:
-    """Those that an array can have, float32 first. Text is drawn where it is named, not as a part of `any`."""
-    left_out = "os" if len(dtypes) >= len(FAMILIES["any"]) else "o"
-    kept = [dtype for dtype in dtypes if dtype != OPEN and DTYPES[dtype].kind not in left_out]
-    return tuple(sorted(kept, key=lambda dtype: dtype != "float32"))
+_MAX_RETRIES = 80  # for each variable, in the second walk
+_SIZES = ("size", "shape")
 
 
 class Search:
@@ -33,18 +29,9 @@ class Search:
 
     def __init__(self, space: Space, rows: Impl | Mapping[str, tuple[str, ...]], max_elements: int) -> None:
         self._space, self._op, self._max_elements = space, space.op, max_elements
-        self._rows = [self._options(rows, at) for at in range(len(rows.patterns))] if isinstance(rows, Impl) else [rows]
+        self._rows = dtypes_by_row(space.op, rows) if isinstance(rows, Impl) else [rows]
         self._origins: dict[str, tuple[Choices, dict[str, str]]] = {}
         self.obstacle = "no row has dtypes that an array can have"  # why the latest draw gave no case
-
-    def _options(self, impl: Impl, row: int) -> dict[str, tuple[str, ...]]:
-        """A record's ports stand for the op's by position."""
-        columns, inputs = impl.patterns[row].columns, len(self._op.signature_of(impl).inputs)
-        pairs = [
-            *zip(self._op.inputs, columns[:inputs], strict=False),
-            *zip(self._op.outputs, columns[inputs:], strict=False),
-        ]
-        return {port.type.dtype: dtypes for port, (dtypes, _) in reversed(pairs) if dtypes != (OPEN,)}
 
     def draw(self, random: Random) -> Case | None:
         draws = Draws(random)
@@ -57,12 +44,13 @@ class Search:
         self._make_extreme(draws, choices)
         data, strides = draws.among((DATA[0], *DATA, DATA[-1])), draws.among((STRIDES[0],) * 3 + STRIDES)
         seed = draws.between(0, 999)
+        walk = Random(seed)
         try:
-            choices, outputs = self._repair(choices, dtypes, Random(seed))
+            choices, fit = self._enrich(*self._repair(choices, dtypes, walk), choices, dtypes, walk)
         except Unfit as unfit:
             self.obstacle = f"no drawn case meets the rule ({unfit.reason}); add `examples` under `test`"
             return None
-        return self._case(choices, dtypes, Case((), {}, outputs, data, strides, seed))
+        return self._case(choices, dtypes, Case((), {}, fit.outputs, data, strides, seed))
 
     def simpler(self, case: Case) -> Iterator[Case]:
         """Cases that are one step simpler than a drawn one. Hypothesis stops short of them: its walk goes elsewhere."""
@@ -72,11 +60,11 @@ class Search:
         yield from (case._replace(strides=STRIDES[0]), case._replace(data=DATA[0]))
         for name, (kind, owner) in self._space.variables.items():
             options = [owner.default] * (not owner.required) if kind == "attr" else []
-            if kind in ("size", "shape") or (kind == "count" and choices[name] > (not owner.optional)):
+            if kind in _SIZES or (kind == "count" and choices[name] > (not owner.optional)):
                 options = _less(choices[name])
             for trial in (choices | {name: option} for option in options if option != choices[name]):
                 with suppress(Unfit):
-                    outputs = self._space.check(trial, self._max_elements)
+                    outputs = self._space.check(trial, self._max_elements).outputs
                     yield self._case(trial, dtypes, case._replace(outputs=outputs))
 
     def _case(self, choices: Choices, dtypes: dict[str, str], rest: Case) -> Case:
@@ -117,16 +105,16 @@ class Search:
 
     def _make_extreme(self, draws: Draws, choices: Choices) -> None:
         """Now and then, one size is 0, or large enough for threads and tiles."""
-        names = [name for name, (kind, _) in self._space.variables.items() if kind in ("size", "shape")]
+        names = [name for name, (kind, _) in self._space.variables.items() if kind in _SIZES]
         if names and draws.one_in(4):
-            name, size = draws.among(names), draws.between(141, self._max_elements // 4 + 141) if draws.one_in(2) else 0
+            name, size = draws.among(names), draws.large_size(self._max_elements) if draws.one_in(2) else 0
             if isinstance(old := choices[name], tuple):
                 at = draws.between(0, max(len(old) - 1, 0))
                 choices[name] = (*old[:at], size, *old[at + 1 :])
             else:
                 choices[name] = size
 
-    def _repair(self, choices: Choices, dtypes: Mapping[str, str], random: Random) -> tuple[Choices, int | None]:
+    def _repair(self, choices: Choices, dtypes: Mapping[str, str], random: Random) -> tuple[Choices, Fit]:
         trial, best, stalled = choices, Unfit(-2, (), ""), 0
         for _ in range(_MAX_MOVES):
             try:
@@ -146,6 +134,25 @@ class Search:
                 else:
                     trial[name] = self._choose(name, draws, dtypes, choices[name])
         raise best
+
+    def _enrich(
+        self, choices: Choices, fit: Fit, wished: Choices, dtypes: Mapping[str, str], random: Random
+    ) -> tuple[Choices, Fit]:
+        """Gives a value again to each attribute that was drawn with one, and elements to the outputs."""
+        variables = self._space.variables.items()
+        attrs = {name: attr for name, (kind, attr) in variables if kind == "attr"}
+        lost = [name for name, attr in attrs.items() if _is_set(attr, wished[name]) > _is_set(attr, choices[name])]
+        contents = [name for name, (kind, _) in variables if kind == "content"]
+        for name in [*lost, *contents]:
+            draws = Draws(random, choices.values())
+            for _ in range(_MAX_RETRIES if name in lost or (fit.is_hollow and not draws.one_in(8)) else 0):
+                trial = choices | {name: self._choose(name, draws, dtypes, choices[name])}
+                if name in contents or _is_set(attrs[name], trial[name]):
+                    with suppress(Unfit):
+                        if not (new := self._space.check(trial, self._max_elements)).is_hollow:
+                            choices, fit = trial, new
+                            break
+        return choices, fit
 
     def _inputs(self, choices: Choices, dtypes: Mapping[str, str]) -> tuple[Any, ...]:
         inputs: list[Any] = []
@@ -168,6 +175,10 @@ def _less(value: Any) -> list[Any]:
     fewer = [value[:at] + value[at + 1 :] for at in range(len(value))]
     merged = [(math.prod(value),)] * (len(value) > 1)
     return fewer + merged + [(*value[:at], less, *value[at + 1 :]) for at, n in enumerate(value) for less in _less(n)]
+
+
+def _is_set(attr: Attr, value: Any) -> bool:
+    return value not in (None, ()) and (attr.required or value != attr.default)
 
 
 def _attribute(attr: Attr, dtypes: Mapping[str, str], draws: Draws, old: Any) -> Any:

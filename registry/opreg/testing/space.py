@@ -1,10 +1,11 @@
 """The cases that a definition allows: what there is to choose, and whether a set of choices meets the rule."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from opreg.model.definition import OpDef, Port
+from opreg.model.definition import OPEN, Impl, OpDef, Port
+from opreg.model.dtypes import DTYPES, FAMILIES
 from opreg.shapes.dims import ANY_SHAPE, Shape, is_known
 from opreg.shapes.logic import Contradiction, sizes
 from opreg.shapes.rule import Broken, Rule, evaluator
@@ -28,6 +29,32 @@ class Unfit(Exception):
 
     def __init__(self, step: int, names: Any, reason: object, bounds: tuple[float, float] | None = None) -> None:
         self.step, self.names, self.reason, self.bounds = step, list(names), reason, bounds
+
+
+class Fit(NamedTuple):
+    """What the rule makes of choices that meet it."""
+
+    outputs: int | None  # how many to ask for
+    is_hollow: bool  # an output is empty, though no input's sizes were chosen so
+
+
+def drawable(dtypes: tuple[str, ...]) -> tuple[str, ...]:
+    """Those that an array can have, float32 first. Text is drawn where it is named, not as a part of `any`."""
+    left_out = "os" if len(dtypes) >= len(FAMILIES["any"]) else "o"
+    kept = [dtype for dtype in dtypes if dtype != OPEN and DTYPES[dtype].kind not in left_out]
+    return tuple(sorted(kept, key=lambda dtype: dtype != "float32"))
+
+
+def dtypes_by_row(op: OpDef, impl: Impl) -> list[dict[str, tuple[str, ...]]]:
+    """For each row, what it lets the op's type variables be. A record's ports stand for the op's by position."""
+    inputs, rows = len(op.signature_of(impl).inputs), []
+    for pattern in impl.patterns:
+        pairs = [
+            *zip(op.inputs, pattern.columns[:inputs], strict=False),
+            *zip(op.outputs, pattern.columns[inputs:], strict=False),
+        ]
+        rows.append({port.type.dtype: dtypes for port, (dtypes, _) in reversed(pairs) if dtypes != (OPEN,)})
+    return rows
 
 
 class Space:
@@ -93,8 +120,8 @@ class Space:
         read = self.op.signature.value_inputs
         return {name: choices[f"{name}="] if choices.get(f"{name}#", 1) else None for name in sorted(read)}
 
-    def check(self, choices: Choices, max_elements: int) -> int | None:
-        """Raises Unfit, or gives the number of outputs to ask for."""
+    def check(self, choices: Choices, max_elements: int) -> Fit:
+        """Raises Unfit if they do not meet the rule."""
         shapes, contents = self.shapes(choices), self.contents(choices)
         attrs = {attr.name: choices[attr.name] for attr in self.op.attrs}
         try:
@@ -103,24 +130,19 @@ class Space:
             raise Unfit(broken.step, broken.names, broken) from None
         except Contradiction as error:
             raise Unfit(0, (), error) from None
-        tensors = {
-            port.name: shape if port.variadic else [shape] for port, shape in zip(self.op.inputs, shapes, strict=True)
-        }
+        tensors = _by_name(self.op.inputs, shapes)
         for name, (low, high) in bounds.items():
             value = attrs.get(name, contents.get(name))
             if value is not None and not all(low <= item <= high for item in _leaves(value)):
                 raise Unfit(_LAST_STEP, [name if name in attrs else f"{name}="], f"{name} is out of range", (low, high))
-            if low > high and any(shape is not None and 0 not in shape for shape in tensors.get(name, ())):
+            if low > high and any(0 not in shape for shape in tensors.get(name, ())):
                 names = [name for bound in self.op.test.values[name] for name in bound.names]
                 raise Unfit(_LAST_STEP, names, f"no value of {name} is in [{low}, {high}]")
-        made = [
-            one
-            for port, shape in zip(self.op.outputs, outputs, strict=True)
-            for one in (shape if port.variadic else [shape])
-        ]
-        if max(map(_span, [*made, *(shape for own in tensors.values() for shape in own)]), default=0) > max_elements:
+        made = [shape for own in _by_name(self.op.outputs, outputs).values() for shape in own]
+        given = [shape for name, own in tensors.items() if name not in contents for shape in own]
+        if max(map(_span, made + given), default=0) > max_elements:
             raise Unfit(_LAST_STEP, self.causes, f"a tensor has more than {max_elements} elements")
-        return self._wanted(choices, len(made))
+        return Fit(self._wanted(choices, len(made)), any(map(_is_empty, made)) and not any(map(_is_empty, given)))
 
     def bounds(self, shapes: Any, attrs: Mapping[str, Any], count: int | None, contents: Mapping[str, Any]) -> Bounds:
         """The ranges that the definition gives, for any call that its rule allows."""
@@ -138,6 +160,16 @@ class Space:
         if self.op.outputs[-1].variadic:
             return made
         return max(made + 1 - choices["outputs!"], sum(not port.optional for port in self.op.outputs))
+
+
+def _by_name(ports: Sequence[Port], shapes: Sequence[Any]) -> dict[str, Sequence[Any]]:
+    """The shapes of each port's tensors: none, one or several."""
+    pairs = zip(ports, shapes, strict=True)
+    return {port.name: shape if port.variadic else [] if shape is None else [shape] for port, shape in pairs}
+
+
+def _is_empty(shape: Any) -> bool:
+    return shape is not None and shape is not ANY_SHAPE and any(is_known(size) and size == 0 for size in shape)
 
 
 def _leaves(value: Any) -> list[Any]:

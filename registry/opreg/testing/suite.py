@@ -1,6 +1,7 @@
 """All the tests of one op."""
 
 import gc
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from opreg.errors import ArgumentError, DefinitionError, Mistake
+from opreg.model.arrays import numpy_dtype
 from opreg.model.definition import Example, Impl
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
@@ -21,12 +23,14 @@ from opreg.testing.gradient import check_gradient, finest
 from opreg.testing.reference import Reference, references
 from opreg.testing.report import GRADIENT, Outcome, Settings, command_for
 from opreg.testing.search import Search
-from opreg.testing.space import Space
+from opreg.testing.space import Space, drawable
 from opreg.testing.verdict import Stop, Verdict
 from opreg.testing.worker import Worker
 
 _MAX_ELEMENTS = 1 << 16  # in a drawn tensor
 _MAX_GRADIENT_ELEMENTS = 1 << 10
+_CASES = 100  # unless the settings say otherwise
+_CASES_BUILT_ONCE = 300  # for an implementation that has a reference to meet, and needs no compiler for a case
 _CASES_PER_GRADIENT = 3
 _ADVICE = "if the op is not meant for this input, say so in `requires`, or under `test` in `where` or `values`"
 
@@ -39,6 +43,8 @@ class Suite:
         files = [place.file for place in (op.location, *(impl.location for impl in op.impls)) if place.column]
         self._settings = settings._replace(files=settings.files or list(dict.fromkeys(filter(os.path.isfile, files))))
         self._references = references(op.definition, self._pipeline)
+        if any("bfloat16" in drawable(dtypes) for dtypes in op.definition.signature.types.values()):
+            numpy_dtype("bfloat16")  # before any fork: its import costs a worker more than all of its cases
 
     def subjects(self) -> list[Candidate | None]:
         """The references first. None stands for the gradient."""
@@ -53,12 +59,8 @@ class Suite:
     def outcomes(self, subjects: list[Candidate | None]) -> Iterator[Outcome]:
         if not subjects:
             wanted = " ".join(filter(None, [self._settings.backend, self._settings.target]))
-            yield Outcome(
-                self._op.definition.label,
-                wanted or "none",
-                "skipped",
-                note="it has no such implementation" if wanted else "it has no implementation",
-            )
+            note = "it has no such implementation" if wanted else "it has no implementation"
+            yield Outcome(self._op.definition.label, wanted or "none", "skipped", note=note)
         for candidate in subjects:
             outcome = self._test_impl(candidate) if candidate else self._test_gradient()
             if candidate and outcome.finding:  # it is no measure for the others
@@ -73,7 +75,9 @@ class Suite:
         reference = Reference(self._pipeline, self._references) if self._references else None
         check = Examiner(self._space, self._pipeline, impl, reference)
         search = Search(self._space, impl, _MAX_ELEMENTS)
-        tally = self._run(check, search, self._settings, compiles=candidate.backend.compiles_per_shape)
+        compiles = candidate.backend.compiles_per_shape
+        usual = _CASES if compiles or self._references[:1] == (impl,) else _CASES_BUILT_ONCE
+        tally = self._run(check, search, self._settings.cases or usual, compiles=compiles)
         notes = ["host emulation"] * candidate.backend.emulated
         if tally.compared < tally.passed and not tally.finding:
             share = f" in {tally.passed - tally.compared} of them" if tally.compared else ""
@@ -87,12 +91,14 @@ class Suite:
             return Outcome(op.label, GRADIENT, "skipped", str(op.location), note="it has no implementation")
         check = partial(check_gradient, self._op, self._space, Reference(self._pipeline, impls))
         search = Search(self._space, finest(dict(impls[0].types)), _MAX_GRADIENT_ELEMENTS)
-        settings = self._settings._replace(cases=max(self._settings.cases // _CASES_PER_GRADIENT, 1))
-        return self._outcome(GRADIENT, None, self._run(check, search, settings, compiles=not op.grad), [])
+        cases = math.ceil((self._settings.cases or _CASES) / _CASES_PER_GRADIENT)
+        return self._outcome(GRADIENT, None, self._run(check, search, cases, compiles=not op.grad), [])
 
-    def _run(self, check: Check, search: Search, settings: Settings, *, compiles: bool) -> Tally:
-        examples = [settings.case] if settings.case else list(map(self._example, self._op.definition.test.examples))
-        return Campaign(Worker(partial(_serve, check)), search, settings, compiles=compiles).run(examples)
+    def _run(self, check: Check, search: Search, cases: int, *, compiles: bool) -> Tally:
+        campaign = Campaign(Worker(partial(_serve, check)), search, self._settings.timeout, compiles=compiles)
+        if self._settings.case:
+            return campaign.run([self._settings.case], 0, 0)
+        return campaign.run(list(map(self._example, self._op.definition.test.examples)), cases, self._settings.seed)
 
     def _example(self, example: Example) -> Case:
         try:

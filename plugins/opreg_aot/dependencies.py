@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 _INCLUDE = re.compile(rb'(?:#\s*include(?:_next)?|__has_include\s*\()\s*[<"]([^>"\n\0]+)[>"]')
-_COMPUTED_INCLUDE = re.compile(rb"#\s*include(?:_next)?\s+\w")
+_UNSEEN_INCLUDE = re.compile(rb'#\s*include(?:_next)?(?:\s+\w|\s*[<"]/)|__has_include\s*\(\s*[<"]/')
 _SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
 
 
@@ -16,13 +16,8 @@ def of_compile(depfile: Path, command: Sequence[str], folder: Path) -> set[Path]
     searched += [
         folder / name for variable in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH") for name in _split(variable)
     ]
-    rivals = {
-        place / os.fsdecode(name)
-        for file in read
-        if not _is_system(file)
-        for name in _INCLUDE.findall(file.read_bytes())
-        for place in (file.parent, *searched)
-    }
+    own = [file for file in read if not _is_system(file)]
+    rivals = {path for file in own for path in _includable(file.read_bytes(), [file.parent, *searched])}
     return read | rivals | {folder / word[1:] for word in command if word.startswith("@")}
 
 
@@ -31,26 +26,18 @@ def include_dirs(command: Sequence[str], folder: Path) -> list[Path]:
 
 
 def scan(sources: Iterable[Path], texts: Iterable[str], searched: Sequence[Path]) -> dict[Path, bytes | None] | None:
-    """What the sources may include from these folders, without compiling them. None if a macro names a header."""
+    """What the sources may include from these folders, without compiling them.
+
+    None if a macro or an absolute path names a header.
+    """
     found: dict[Path, bytes | None] = {}
-    pending = [
-        *sources,
-        *(
-            place / os.fsdecode(name)
-            for text in texts
-            for name in _INCLUDE.findall(text.encode())
-            for place in searched
-        ),
-    ]
+    pending = [*sources, *(path for text in texts for path in _includable(text.encode(), searched))]
     while pending:
         if (file := Path(os.path.normpath(pending.pop()))) not in found:
             found[file] = content = file.read_bytes() if file.is_file() else None
-            if _COMPUTED_INCLUDE.search(content or b"") or any(
-                name[:1] == b"/" for name in _INCLUDE.findall(content or b"")
-            ):
+            if _UNSEEN_INCLUDE.search(content or b""):
                 return None
-            names = map(os.fsdecode, _INCLUDE.findall(content or b""))
-            pending += [place / name for name in names for place in (file.parent, *searched)]
+            pending += _includable(content or b"", [file.parent, *searched])
     return found
 
 
@@ -66,6 +53,10 @@ def of_link(trace: str, command: Sequence[str], folder: Path) -> set[Path]:
     searched = [folder / name for name in (*_values(command, "-L"), *_split("LIBRARY_PATH"))]
     names = [f"lib{name}{suffix}" for name in _values(command, "-l") for suffix in (".so", ".a")]
     return read | {place / name for place in searched for name in names}
+
+
+def _includable(source: bytes, places: Sequence[Path]) -> list[Path]:
+    return [place / os.fsdecode(name) for name in _INCLUDE.findall(source) for place in places]
 
 
 def _is_system(file: Path) -> bool:

@@ -36,9 +36,9 @@ def can_hold(candidate: Candidate) -> bool:
     return candidate.backend is not None and candidate.plugin.has("save")
 
 
-def write_bundle(path: Path, ops: Sequence[Op], made: Sequence[Made]) -> list[str]:
-    """Gives what it could not hold. The file appears whole, by one rename."""
-    writer = _Writer(made)
+def write_bundle(path: Path, ops: Sequence[Op], made: Sequence[Made], not_held: Sequence[str]) -> list[str]:
+    """Gives all that it could not hold. The file appears whole, by one rename."""
+    writer = _Writer(made, not_held)
     distinct = {op.qualified_name: op for op in ops}
     documents = [document for op in distinct.values() for document in writer.documents(op, distinct)]
     draft = path.with_name(f".{path.name}.{os.getpid()}")
@@ -54,9 +54,9 @@ def write_bundle(path: Path, ops: Sequence[Op], made: Sequence[Made]) -> list[st
 
 
 class _Writer:
-    def __init__(self, made: Sequence[Made]) -> None:
+    def __init__(self, made: Sequence[Made], not_held: Sequence[str]) -> None:
         self.files: dict[str, bytes] = {}
-        self.not_held: list[str] = []
+        self.not_held = list(not_held)
         self._made: dict[int, dict[str | None, list[Made]]] = {}  # by implementation, then by level
         for one in made:
             self._made.setdefault(id(one.built.choice.impl), {}).setdefault(one.level, []).append(one)
@@ -83,17 +83,13 @@ class _Writer:
         if not can_hold(candidate):
             reason = "a bundle holds no Python, and this backend saves no native kernel"
         elif not levels:
-            needs_shapes = candidate.backend and candidate.backend.compiles_per_shape
-            reason = (
-                "it is built per shape, and no build gave one that it was chosen for"
-                if needs_shapes
-                else "no build chose it"
-            )
+            reason = "no build made a kernel of it"
         else:
             variants = [self._variant(op, candidate, level, made) for level, made in levels.items()]
             if not (reason := next((one for one in variants if isinstance(one, str)), "")):
                 return evolve(impl, options={"variants": variants}, folder=_HERE)
-        self.not_held.append(f"{op.label} [{impl.backend}] ({impl.location}): {reason}")
+        place = Path(str(impl.location)).name  # the folder is this machine's
+        self.not_held.append(f"{op.label} [{impl.backend}] ({place}): {reason}")
         return None
 
     def _variant(self, op: OpDef, candidate: Candidate, level: str | None, made: list[Made]) -> dict[str, Any] | str:

@@ -5,7 +5,7 @@ runs beside them: as local processes, or on an executor.
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 from opreg import cpu
 from opreg.batch.bundling import Made, can_hold, write_bundle
 from opreg.batch.model import Batch, Build, Result
-from opreg.batch.tasks import Task, tasks_of
-from opreg.errors import ArgumentError, OpregError, SelectionError
+from opreg.batch.tasks import PER_SHAPE, Task, tasks_of
+from opreg.errors import ArgumentError, BuildError, OpregError, SelectionError
+from opreg.model.definition import Impl
 from opreg.op import Op
 from opreg.reading.files import BUNDLE
 from opreg.stages.candidates import Candidate
@@ -27,7 +28,8 @@ _IN_FLIGHT = 64  # jobs on an executor, whose size we cannot ask
 
 class _Done(NamedTuple):
     result: Result
-    made: list[Made]
+    made: Sequence[Made] = ()
+    lacks: str = ""  # a variant that the bundle goes without
 
 
 def run_batch(
@@ -43,8 +45,9 @@ def run_batch(
         raise ArgumentError("jobs must be 1 or more")
     if bundle is not None and Path(bundle).suffix.lower() != BUNDLE:
         raise ArgumentError(f"a bundle's name ends in {BUNDLE}, which {bundle} does not")
-    named = set(map(cpu.level_named, levels or ["native", "portable"] * bool(bundle)))
-    shop = _Shop(executor, [level for level in cpu.levels() if level in named] or [None], bool(bundle))
+    needed = set(map(cpu.level_named, levels or ["native"] * bool(bundle)))
+    spare = {cpu.level_named("portable")} - needed if bundle and not levels else set()
+    shop = _Shop(executor, [level for level in cpu.levels() if level in needed | spare] or [None], spare, bool(bundle))
     ops, entries = tasks_of(builds, lookup)
     pool = ThreadPoolExecutor(jobs or (_IN_FLIGHT if executor else len(os.sched_getaffinity(0)) + 1))
     try:
@@ -55,44 +58,48 @@ def run_batch(
     finally:
         shop.interruption.trigger()
         pool.shutdown(cancel_futures=True)
-    done = [_Done(entry, []) if isinstance(entry, Result) else futures[at].result() for at, entry in enumerate(entries)]
-    batch = Batch(tuple(result for result, _ in done))
+    done = [_Done(entry) if isinstance(entry, Result) else futures[at].result() for at, entry in enumerate(entries)]
+    batch = Batch(tuple(one.result for one in done))
     if bundle is None or not batch.ok:
         return batch
-    not_held = write_bundle(Path(bundle), ops, [one for _, made in done for one in made])
+    lacking = dict.fromkeys(one.lacks for one in done if one.lacks)
+    not_held = write_bundle(Path(bundle), ops, [made for one in done for made in one.made], list(lacking))
     return batch._replace(bundle=Path(bundle), not_held=tuple(not_held))
 
 
 class _Shop:
-    def __init__(self, executor: Executor | None, levels: Sequence[str | None], for_bundle: bool) -> None:
-        self._executor, self._levels, self._for_bundle = executor, levels, for_bundle
+    def __init__(
+        self, executor: Executor | None, levels: Sequence[str | None], spare: Set[str], for_bundle: bool
+    ) -> None:
+        """Nobody asked for the `spare` levels, so a source that needs more, as with AVX intrinsics, goes without."""
+        self._executor, self._levels, self._spare, self._for_bundle = executor, levels, spare, for_bundle
         self._pipelines: dict[object, Pipeline] = {}
         self.interruption = Interruption()
 
     def make(self, task: Task) -> _Done:
-        result, made, builds = Result(task.op.definition.label, task.signature, ""), [], 0
-        try:
-            for level in self._levels:
-                workshop = Workshop(level, self._executor, self.interruption)
+        label, is_cached, lacks = task.op.definition.label, True, ""
+        made: list[Made] = []
+        for level in self._levels:
+            workshop = Workshop(level, self._executor, self.interruption)
+            try:
                 with workshop.entered():
                     made += [Made(task, level, built) for built in self._build(task, level)]
-                builds += workshop.builds
-        except OpregError as error:
-            backend = getattr(error, "plugin", None) or (task.impl.backend if task.impl else "")
-            # Nobody asked for this very row.
-            if task.impl and isinstance(error, SelectionError):
-                reason = OpregError(error.rejected[0].reason)
-                return _Done(result._replace(status="skipped", backend=backend, error=reason), [])
-            return _Done(result._replace(status="failed", backend=backend, error=error), [])
-        result = result._replace(status="built" if builds else "cached", backend=made[0].built.choice.backend)
-        return _Done(result, made if self._for_bundle else [])
+            except OpregError as error:
+                if not (level in self._spare and isinstance(error, BuildError)):
+                    return _Done(_not_built(task, error, level if made else None))
+                lacks = f"{label} [{made[0].built.choice.backend}] for a portable CPU: it does not build for {level}"
+            is_cached &= not workshop.builds
+        kernel, choice, _ = made[0].built
+        result = Result(label, task.signature, "cached" if is_cached and kernel.artifacts else "built", choice.backend)
+        if not choice.request.is_static and _compiles_per_shape(task.op, choice.impl):
+            return _Done(result._replace(status="skipped", error=OpregError(PER_SHAPE)))
+        return _Done(result, made if self._for_bundle else (), lacks)
 
     def _build(self, task: Task, level: str | None) -> list[Built]:
         op, narrowing = task.op, task.op._narrowing
-        if task.impl:
-            return self._pipeline(op, level, id(task.impl), lambda c: c.impl is task.impl).build_rows(
-                task.arguments, narrowing
-            )
+        if impl := task.impl:
+            alone = self._pipeline(op, level, id(impl), lambda candidate: candidate.impl is impl)
+            return alone.build_rows(task.arguments, narrowing)
         if self._for_bundle and any(map(can_hold, op._pipeline().candidates)):
             with suppress(SelectionError):  # then the bundle lists the one that would run as not held
                 return [self._pipeline(op, level, "held", can_hold).build(task.arguments, narrowing, to_run=False)]
@@ -103,3 +110,16 @@ class _Shop:
         own = op._pipeline()
         fresh = own.of([candidate.impl for candidate in own.candidates if keeps(candidate)])
         return self._pipelines.setdefault((id(own), level, kind), fresh)
+
+
+def _compiles_per_shape(op: Op, impl: Impl) -> bool:
+    return any(c.impl is impl and c.backend and c.backend.compiles_per_shape for c in op._pipeline().candidates)
+
+
+def _not_built(task: Task, error: OpregError, only_for: str | None) -> Result:
+    """`only_for` is the CPU level, if the task was built for another."""
+    backend = getattr(error, "plugin", None) or (task.impl.backend if task.impl else "")
+    result = Result(task.op.definition.label, task.signature, "failed", backend, error)
+    if task.impl and isinstance(error, SelectionError):  # nobody asked for this very row
+        return result._replace(status="skipped", error=OpregError(error.rejected[0].reason))
+    return result._replace(error=BuildError(f"for the CPU level {only_for}, {error}")) if only_for else result

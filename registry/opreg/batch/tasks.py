@@ -1,6 +1,6 @@
 """From what was asked to distinct tasks, each for one op at one signature."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from itertools import product
 from random import Random
 from typing import Any, NamedTuple
@@ -11,13 +11,13 @@ from opreg.model.definition import Impl
 from opreg.model.spec import TensorSpec, signature_text
 from opreg.op import Op
 from opreg.stages.arguments import Arguments
-from opreg.stages.candidates import Candidate
 from opreg.testing.search import Search
 from opreg.testing.space import Space, drawable, dtypes_by_row
 
 MAX_ROWS = 4096  # of one implementation, for `every_row`
+PER_SHAPE = "it is built per shape, so give its inputs, with every size and each value that the rule reads"
 _SAMPLE_ELEMENTS = 256
-_SAMPLE_DRAWS = 8
+_SAMPLE_DRAWS = 16
 
 
 class Task(NamedTuple):
@@ -29,17 +29,21 @@ class Task(NamedTuple):
     def signature(self) -> str:
         return signature_text(self.arguments.inputs, self.arguments.attrs)
 
+    @property
+    def key(self) -> Hashable:
+        return self.op, self.signature, self.arguments.ports, id(self.impl)
+
 
 def tasks_of(builds: Iterable[Any], lookup: Callable[[str], Op]) -> tuple[list[Op], list[Task | Result]]:
     """The ops, and their tasks. What cannot even be asked is a Result already."""
     ops: dict[Op, None] = {}
-    found: dict[object, Task | Result] = {}
+    found: dict[Hashable, Task | Result] = {}
     for build in map(_as_build, builds):
         try:
             op = build.op if isinstance(build.op, Op) else lookup(build.op)
             ops[op] = None
-            for task in _expanded(op, build):
-                found.setdefault((op, task.signature, task.arguments.ports, id(task.impl)), task)
+            for entry in _expanded(op, build):
+                found.setdefault(entry.key if isinstance(entry, Task) else str(entry), entry)
         except OpregError as error:
             name = build.op.definition.label if isinstance(build.op, Op) else build.op
             result = Result(name, ", ".join(map(brief, build.inputs or ())), "failed", error=error)
@@ -57,34 +61,39 @@ def _as_build(given: Any) -> Build:
     return given
 
 
-def _expanded(op: Op, build: Build) -> Iterator[Task]:
-    binder = op._pipeline().binder
-    if build.inputs is None and op.inputs:
-        for candidate in _runnable(op):
-            if candidate.backend and not candidate.backend.compiles_per_shape:
-                yield from _sample(op, candidate, build)
-        return
-    arguments = binder.bind(build.inputs or (), build.attrs)
-    if not build.every_row:
+def _expanded(op: Op, build: Build) -> Iterator[Task | Result]:
+    pipeline, narrowing = op._pipeline(), op._narrowing
+    arguments = None if build.inputs is None and op.inputs else pipeline.binder.bind(build.inputs or (), build.attrs)
+    if arguments and not build.every_row:
         yield Task(op, arguments)
         return
-    for candidate in _runnable(op):
-        yield from (Task(op, typed, candidate.impl) for typed in _in_every_dtype(op, candidate.impl, arguments))
+
+    def skipped(backend: str, reason: str) -> Result:
+        return Result(op.definition.label, "", "skipped", backend, OpregError(reason))
+
+    candidates = [c for c in pipeline.candidates if narrowing.backend in (None, c.impl.backend)]
+    if not candidates:
+        yield skipped(narrowing.backend or "", f"it has no {'such ' * bool(narrowing.backend)}implementation")
+    for candidate in candidates:
+        impl = candidate.impl
+        if refusal := candidate.obstacle(narrowing.target):
+            yield skipped(impl.backend, refusal.reason)
+        elif arguments:
+            yield from (Task(op, typed, impl) for typed in _in_every_dtype(op, impl, arguments))
+        elif candidate.backend and candidate.backend.compiles_per_shape:
+            yield skipped(impl.backend, PER_SHAPE)
+        else:
+            yield Task(op, _sample(op, impl, build.attrs), impl)
 
 
-def _runnable(op: Op) -> list[Candidate]:
-    narrowing = op._narrowing
-    candidates = op._pipeline().candidates
-    return [c for c in candidates if narrowing.backend in (None, c.impl.backend) and c.is_for(narrowing.target)]
-
-
-def _sample(op: Op, candidate: Candidate, build: Build) -> Iterator[Task]:
-    """Any call that the rule allows makes the library."""
-    search = Search(Space(op.definition), candidate.impl, _SAMPLE_ELEMENTS)
+def _sample(op: Op, impl: Impl, attrs: Mapping[str, Any]) -> Arguments:
+    """Any call that the rule allows makes the library. A plain one is the least likely to be refused by its Init."""
+    search = Search(Space(op.definition), impl, _SAMPLE_ELEMENTS)
     cases = filter(None, (search.draw(Random(seed)) for seed in range(_SAMPLE_DRAWS)))
-    if (case := max(cases, key=lambda case: case.elements, default=None)) is None:
+    case = max(cases, key=lambda case: (case.elements > 1, -len(case.attrs), case.elements), default=None)
+    if case is None:
         raise ArgumentError(f"give its inputs, since {search.obstacle}")
-    yield Task(op, op._pipeline().binder.bind(case.inputs, {**case.attrs, **build.attrs}), candidate.impl)
+    return op._pipeline().binder.bind(case.inputs, {**case.attrs, **attrs})
 
 
 def _in_every_dtype(op: Op, impl: Impl, arguments: Arguments) -> Iterator[Arguments]:

@@ -1,13 +1,12 @@
 """bench: times an op's implementations."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from opreg.cli.calls import op_command
-from opreg.cli.inputs import size_option, sized
+from opreg.cli.inputs import in_each_size, size_option
 from opreg.cli.session import Report
 from opreg.cli.terminal import table
 from opreg.errors import plural
@@ -35,10 +34,7 @@ def bench(
     if forget:
         count = testing.forget_winners(op)
         return Report({"op": op.qualified_name, "forgotten": count}, f"forgot {plural(count, 'winner')}")
-    results = [
-        testing.bench(op, *(sized(value, dict(named)) for value in inputs), attrs=attrs, **options)
-        for named in product(*sizes)
-    ]
+    results = [testing.bench(op, *own, attrs=attrs, **options) for own in in_each_size(inputs, sizes)]
     return Report(
         {"op": op.qualified_name, "benchmarks": [_data(result, options["record"]) for result in results]},
         "\n\n".join(_text(op, result, options["record"]) for result in results),

@@ -4,14 +4,13 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from opreg.cli.calls import choice_data
-from opreg.cli.inputs import call_options, narrowed, read_call, size_option, sized
+from opreg.cli.inputs import call_options, in_each_size, narrowed, read_call, size_option
 from opreg.cli.session import Report, complete_op, definition_paths, load, ops_named, reporting
 from opreg.cli.terminal import byte_size, progress_bar
 from opreg.errors import ArgumentError, DefinitionError, Location, Mistake, OpregError
@@ -97,7 +96,9 @@ def build(
         "bundle": batch.bundle,
         "not_held": batch.not_held,
     }
-    return Report(data, str(batch) + f"\n{out} is not written" * bool(out and not batch.bundle), failed=not batch.ok)
+    text = str(batch) + f"\n{out} is not written" * bool(out and not batch.bundle)
+    did_nothing = not batch.bundle and all(result.status == "skipped" for result in batch.results)
+    return Report(data, text, failed=not batch.ok or did_nothing)
 
 
 def _builds(
@@ -111,9 +112,7 @@ def _builds(
     builds = []
     for op in ops:
         inputs, attrs = read_call(op, call["inputs"], call["attrs"])
-        for named in product(*sizes):
-            own = [sized(value, dict(named)) for value in inputs]
-            builds.append(Build(narrowed(op, call), own or None, attrs, every_row))
+        builds += [Build(narrowed(op, call), own or None, attrs, every_row) for own in in_each_size(inputs, sizes)]
     return builds
 
 

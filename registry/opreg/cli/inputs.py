@@ -3,6 +3,7 @@
 import ast
 import functools
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,12 @@ def read_call(op: Op, inputs: Sequence[str], attrs: Sequence[str]) -> tuple[list
     return [_input(text) for text in inputs], dict(_attribute(op, text) for text in attrs)
 
 
-def sized(value: Any, named: dict[str, int]) -> Any:
+def in_each_size(inputs: Sequence[Any], sizes: Sequence[Any]) -> list[list[Any]]:
+    """The inputs, once for each combination of the values that --size gives."""
+    return [[_sized(value, dict(named)) for value in inputs] for named in product(*sizes)]
+
+
+def _sized(value: Any, named: dict[str, int]) -> Any:
     if not isinstance(value, TensorSpec) or value.shape is None:
         return value
     shape = [parse_size(str(size), named) if isinstance(size, Dim) else size for size in value.shape]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _SIZE_LIMITS = (4, 4, 9, 19, 40, 140)  # past the widths of vectors and of unrolled loops
-_MAX_RANK = 6  # that a shape is grown to
+_MAX_RANK = 5  # that a shape is grown to
 _FLOATS = (1.0, 0.5, 2.0, 0.25, 0.125, 3.0, 1.5)  # exact in every dtype, since the native ABI passes float32
 
 
@@ -50,7 +50,7 @@ class Draws:
         )
 
     def shape_near(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        start = list(map(abs, self.among([shape, self.among([*self._lists, shape])])))
+        start = list(map(abs, self.among([shape, self.among([*self._lists, shape])[:_MAX_RANK]])))
         at = self.between(0, max(len(start) - 1, 0))
         match self.between(0, 7):
             case 0:
@@ -121,7 +121,8 @@ class Draws:
 
     def _length(self) -> int:
         rank = len(self.among(self._lists or [()]))
-        return min(self.among((rank, rank, 2 * rank, max(rank - 2, 0), rank + 2, self.between(0, 4))), 8)
+        length = min(self.among((rank, rank, 2 * rank, max(rank - 2, 0), rank + 2, self.between(0, 4))), 8)
+        return length or int(not self.one_in(8))  # an empty list meets most rules, and shows little
 
     def _shuffled(self, items: Iterable[int]) -> tuple[int, ...]:
         left = list(items)

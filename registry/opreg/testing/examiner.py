@@ -119,8 +119,12 @@ class Examiner:
             if self._reference and expected is not None:
                 if found := self._reference.difference(got, expected[at], call, len(results), at):
                     raise Stop("values", f"against the reference, {name} {found}")
-            elif got is not first[at] and (found := difference(got, first[at], factor * tolerance_of(got, call.arrays))):
-                raise Stop("values" if nth else "layout", f"against its first {'call' if nth else 'row'}, {name} {found}")
+            elif got is not first[at] and (
+                found := difference(got, first[at], factor * tolerance_of(got, call.arrays))
+            ):
+                raise Stop(
+                    "values" if nth else "layout", f"against its first {'call' if nth else 'row'}, {name} {found}"
+                )
 
 
 def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[Stop], *stored: Any) -> Any:

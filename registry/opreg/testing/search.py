@@ -100,8 +100,20 @@ class Search:
             case "content":
                 return _content(owner, dtypes.get(owner.type.dtype, owner.type.dtype), draws, old)
             case "attr":
-                return _attribute(owner, dtypes, draws, old)
+                return self._attribute(owner, dtypes, draws, old)
         return draws.between(1, MAX_MEMBERS)
+
+    def _attribute(self, attr: Attr, dtypes: Mapping[str, str], draws: Draws, old: Any) -> Any:
+        if not attr.required and not draws.one_in(2) and (attr.type != "dtype" or attr.default is None):
+            return attr.default
+        if attr.type == "dtype":
+            return dtypes[attr.name]
+        shown = [
+            own.attrs[attr.name] for own in self._op.test.examples if attr.type == "str" and attr.name in own.attrs
+        ]
+        if options := attr.choices or tuple(attr.codes.values()) or shown:
+            return draws.among(options)
+        return draws.value(attr.type, attr.default if old is None else old)
 
     def _make_extreme(self, draws: Draws, choices: Choices) -> None:
         """Now and then, one size is 0, or large enough for threads and tiles."""
@@ -179,16 +191,6 @@ def _less(value: Any) -> list[Any]:
 
 def _is_set(attr: Attr, value: Any) -> bool:
     return value not in (None, ()) and (attr.required or value != attr.default)
-
-
-def _attribute(attr: Attr, dtypes: Mapping[str, str], draws: Draws, old: Any) -> Any:
-    if not attr.required and not draws.one_in(2) and (attr.type != "dtype" or attr.default is None):
-        return attr.default
-    if attr.type == "dtype":
-        return dtypes[attr.name]
-    if options := attr.choices or tuple(attr.codes.values()):
-        return draws.among(options)
-    return draws.value(attr.type, attr.default if old is None else old)
 
 
 def _content(port: Port, dtype: str, draws: Draws, old: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opreg.errors import plural
 from opreg.model.arrays import Array, name_of
 from opreg.model.dtypes import DTYPES
 
@@ -72,7 +73,8 @@ def difference(
     if not wrong.any():
         return None
     at = first(wrong)
-    return f"differs in {wrong.sum()} of {wrong.size} elements; at {list(at)} it is {got[at]}, not {expected[at]}"
+    count = f"{wrong.sum()} of {plural(wrong.size, 'element')}"
+    return f"differs in {count}; at {list(at)} it is {got[at]!s}, not {expected[at]!s}"
 
 
 def first(mask: Array) -> tuple[int, ...]:

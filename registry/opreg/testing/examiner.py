@@ -100,7 +100,7 @@ class Examiner:
         try:
             results = [y.copy() for y in as_outputs(Plan(built._replace(kernel=watched), {}).call(inputs, None))]
         except OpregError as error:
-            problems.append(Stop("rule", f"{error}{_row(built)}"))
+            problems.append(Stop("rule", f"{error.args[0]}{_row(built)}"))
         if overrun := arena.overrun():
             raise Stop("overrun", overrun + _row(built))
         if problems:

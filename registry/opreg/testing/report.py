@@ -1,11 +1,13 @@
 """What a test is asked to do, and what comes of it."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from textwrap import indent
 from typing import NamedTuple
 
 from opreg.errors import plural
+from opreg.op import Op
 from opreg.testing.case import Case
 
 GRADIENT = "gradient"  # stands where a backend's name does
@@ -84,7 +86,14 @@ class Report(NamedTuple):
         return "\n".join([*map(str, sorted(self.outcomes, key=lambda outcome: bool(outcome.finding))), summary])
 
 
-def command_for(op: str, backend: str, case: Case, settings: Settings) -> str:
-    files = [word for file in settings.files for word in ("-f", file)]
-    timeout = ["--timeout", f"{settings.timeout:g}"] * (settings.timeout != Settings().timeout)
-    return shlex.join(["opreg", "test", *files, op, "--backend", backend, *timeout, "--case", str(case)])
+def command_for(op: Op, backend: str, case: Case, settings: Settings) -> str:
+    """For a shell; or for Python, if that is where a part of the op was registered."""
+    label, has_timeout = op.definition.label, settings.timeout != Settings().timeout
+    places = [op.location, *(impl.location for impl in op.impls)]
+    if not settings.files and any(place.file.endswith((".py", ">")) and not place.column for place in places):
+        timeout = f", timeout={settings.timeout:g}" * has_timeout
+        return f"opreg.testing.check(reg[{label!r}], backend={backend!r}{timeout}, case={str(case)!r})"
+    files = settings.files or dict.fromkeys(own.file for own in places if own.column and os.path.isfile(own.file))
+    words = [*(word for file in files for word in ("-f", file)), label, "--backend", backend]
+    words += ["--timeout", f"{settings.timeout:g}"] * has_timeout
+    return shlex.join(["opreg", "test", *words, "--case", str(case)])

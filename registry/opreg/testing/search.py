@@ -85,7 +85,8 @@ class Search:
             narrowed = drawable(tuple(dtype for dtype in dtypes if dtype in row.get(name, dtypes)))
             if not narrowed:
                 return None
-            chosen[name] = draws.among(narrowed)
+            is_unstated = self._space.is_unruled and set(dtypes) >= set(FAMILIES["any"])
+            chosen[name] = draws.among(narrowed[:1] if is_unstated else narrowed)
         return chosen
 
     def _choose(self, name: str, draws: Draws, dtypes: Mapping[str, str], old: Any) -> Any:

@@ -60,6 +60,7 @@ def dtypes_by_row(op: OpDef, impl: Impl) -> list[dict[str, tuple[str, ...]]]:
 class Space:
     def __init__(self, op: OpDef) -> None:
         self.op, signature = op, op.signature
+        self.is_unruled = _is_unruled(op)
         attrs = [attr.name for attr in op.attrs]
         bounds = [bound for pair in op.test.values.values() for bound in pair]
         self._rule = Rule(op.inputs, op.outputs, attrs, signature.requires + op.test.where, bounds)
@@ -107,6 +108,8 @@ class Space:
     def _shape(self, port: Port, member: int, choices: Choices, names: Mapping[str, Any]) -> Shape:
         if (content := choices.get(f"{port.name}=")) is not None:
             return (len(content),) if isinstance(content, tuple) else ()
+        if self.is_unruled:
+            return sizes(choices[f"{self.op.inputs[0].name}.0.0"])
         shape: list[Any] = []
         for at, item in enumerate(port.type.items):
             if item.name == WILDCARD:
@@ -160,6 +163,13 @@ class Space:
         if self.op.outputs[-1].variadic:
             return made
         return max(made + 1 - choices["outputs!"], sum(not port.optional for port in self.op.outputs))
+
+
+def _is_unruled(op: OpDef) -> bool:
+    """Whether nothing ties the inputs to one another, as with `register_custom`. Its kernel will count on something."""
+    types = [port.type for port in op.inputs]
+    is_free = all(own.is_open for own in types) and len({own.dtype for own in types}) == len(types)
+    return bool(op.infer and types and is_free) and not (op.signature.requires or op.test.where)
 
 
 def _by_name(ports: Sequence[Port], shapes: Sequence[Any]) -> dict[str, Sequence[Any]]:

@@ -2,7 +2,6 @@
 
 import gc
 import math
-import os
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -32,6 +31,7 @@ _MAX_GRADIENT_ELEMENTS = 1 << 10
 _CASES = 100  # unless the settings say otherwise
 _CASES_BUILT_ONCE = 300  # for an implementation that has a reference to meet, and needs no compiler for a case
 _CASES_PER_GRADIENT = 3
+_UNRULED = "no rule describes its inputs, so all have one shape, and are float32 unless a row says otherwise"
 _ADVICE = "if the op is not meant for this input, say so in `requires`, or under `test` in `where` or `values`"
 
 Check = Callable[[Case, Callable[[str], None]], Verdict]
@@ -40,8 +40,7 @@ Check = Callable[[Case, Callable[[str], None]], Verdict]
 class Suite:
     def __init__(self, op: Op, settings: Settings) -> None:
         self._op, self._pipeline, self._space = op, op._pipeline(), Space(op.definition)
-        files = [place.file for place in (op.location, *(impl.location for impl in op.impls)) if place.column]
-        self._settings = settings._replace(files=settings.files or list(dict.fromkeys(filter(os.path.isfile, files))))
+        self._settings = settings
         self._references = references(op.definition, self._pipeline)
         if any("bfloat16" in drawable(dtypes) for dtypes in op.definition.signature.types.values()):
             numpy_dtype("bfloat16")  # before any fork: its import costs a worker more than all of its cases
@@ -79,6 +78,7 @@ class Suite:
         usual = _CASES if compiles or self._references[:1] == (impl,) else _CASES_BUILT_ONCE
         tally = self._run(check, search, self._settings.cases or usual, compiles=compiles)
         notes = ["host emulation"] * candidate.backend.emulated
+        notes += [_UNRULED] * self._space.is_unruled
         if tally.compared < tally.passed and not tally.finding:
             share = f" in {tally.passed - tally.compared} of them" if tally.compared else ""
             notes.append(f"no reference to compare values with{share}")
@@ -112,7 +112,7 @@ class Suite:
         label, location = self._op.definition.label, str((impl or self._op).location)
         if finding := tally.finding:
             note = "; ".join(notes + [_ADVICE] * (finding.check == "error"))
-            command = command_for(label, backend, finding.case, self._settings)
+            command = command_for(self._op, backend, finding.case, self._settings)
             finding = finding._replace(inputs=self._inputs_text(finding.case))
             return Outcome(label, backend, "failed", location, tally.passed, note, finding, command)
         if tally.refusals:

@@ -51,7 +51,7 @@ class Winners:
         found = {}
         for file in self._folder.glob("*.json"):
             with suppress(OSError, ValueError, LookupError, TypeError):  # a damaged record is no record
-                record = json.loads(file.read_bytes())
+                record = json.loads(self._cache.read(file))
                 found[record["class"]] = self._op.impls[record["impl"]]
         return found
 

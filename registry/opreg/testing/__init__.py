@@ -86,7 +86,7 @@ def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Progre
     from hypothesis.configuration import set_hypothesis_home_dir  # once, for all drivers
 
     def drive(at: int, _send: object) -> list[Outcome]:
-        set_hypothesis_home_dir(BuildCache().root / "hypothesis")  # not the user's working directory
+        set_hypothesis_home_dir(BuildCache().folder("hypothesis"))  # not the user's working directory
         suite, subjects = work[at]
         return list(suite.outcomes(subjects))
 

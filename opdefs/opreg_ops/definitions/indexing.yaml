@@ -101,6 +101,7 @@ outputs:
   output: T[*replace(unsqueeze(S, axis), axis, floor(value(depth)[0] if One else value(depth)))]
 requires:
   - One in [[], [1]]
+  - (value(depth)[0] if One else value(depth)) >= 1
 ---
 op: ReverseSequence
 like: [Any, Traced]

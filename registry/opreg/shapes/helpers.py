@@ -166,6 +166,8 @@ def windows(
         if auto_pad.startswith("SAME"):
             counts.append(ceil_div(size, stride))
         elif ceil_mode and auto_pad == "NOTSET":  # the last window may hang over the end, but not start there
+            if is_known(span) and after >= span:
+                raise Contradiction(f"with ceil_mode, a pad of {after} must be less than the window of {span}")
             counts.append(ceil_div(size + before + _min(after - span + stride, 0), stride))
         else:
             counts.append((size + before + after - span) // stride + 1)

@@ -104,7 +104,7 @@ requires:
   - (value(depth)[0] if One else value(depth)) >= 1
 ---
 op: ReverseSequence
-like: [Any, Traced]
+like: [Any, Fused]
 doc: Each sample with its first sequence_lens elements reversed in time.
 inputs: {input: "T[A, B, *D]", sequence_lens: "int64[N]"}
 attrs:

@@ -115,7 +115,7 @@ test:
   values: {position_ids: [0, "Rows[0] - 1"]}
 ---
 op: Attention
-like: Plain
+like: Fused
 doc: >-
   Softmax(scale * Q @ K.T + mask) @ V. Each is [batch, heads, length, features], or [batch, length, heads * features]
   with q_num_heads and kv_num_heads. Query heads may share a head of keys. A query that may see no key gives zeros.

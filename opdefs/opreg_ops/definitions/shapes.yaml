@@ -75,7 +75,7 @@ requires:
   - all(size >= 0 for size in value(shape))
 ---
 op: Tile
-like: [Any, Traced]
+like: [Any, Fused]
 doc: The input repeated along each axis.
 inputs: {input: "T[*S]", repeats: "int64[len(S)]"}
 outputs:
@@ -138,7 +138,7 @@ requires:
   - N <= len(S)
 ---
 op: Pad
-like: [WithIndices, Traced]
+like: [WithIndices, Fused]
 doc: The data with more elements before and after the given axes, or all. A negative pad removes elements first.
 inputs:
   data: T[*S]
@@ -159,7 +159,7 @@ requires:
     for axis, before, after in zip(value(axes) or range(N), value(pads)[:N], value(pads)[N:]))
 ---
 op: CenterCropPad
-like: [WithIndices, Traced]
+like: [WithIndices, Fused]
 doc: The data cropped, or padded with zeros, to the given sizes. An odd element is taken or added at the end.
 inputs: {input_data: "T[*S]", shape: "Tind[N]"}
 attrs:
@@ -170,7 +170,7 @@ requires:
   - N == len(S if axes is None else axes)
 ---
 template: Blocks
-like: [Any, Fused]
+like: Any
 inputs: {input: "T[N, C, H, W]"}
 attrs:
   blocksize: int
@@ -179,7 +179,7 @@ requires:
   - blocksize > 0
 ---
 op: DepthToSpace
-like: Blocks
+like: [Blocks, Fused]
 doc: Channels spread into square blocks of pixels.
 outputs:
   output: T[N, C // blocksize**2, H * blocksize, W * blocksize]
@@ -187,7 +187,7 @@ requires:
   - C % blocksize**2 == 0
 ---
 op: SpaceToDepth
-like: Blocks
+like: [Blocks, Traced]
 doc: Square blocks of pixels gathered into channels.
 outputs:
   output: T[N, C * blocksize**2, H // blocksize, W // blocksize]

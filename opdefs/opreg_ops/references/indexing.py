@@ -1,5 +1,6 @@
 """Ops in which data says where elements go. An index out of range is an error."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,13 @@ def _scatter(x: Array, key: tuple[Any, ...], updates: Array, reduction: str) -> 
 
 @computed
 def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
-    key = list(np.indices(indices.shape, sparse=True))
-    key[axis] = indices
-    return _scatter(x, tuple(key), updates, reduction)
+    size, key = x.shape[axis], list(np.indices(indices.shape, sparse=True))
+    if indices.size and not -size <= indices.min() <= indices.max() < size:
+        raise IndexError(f"an index is out of bounds for a size of {size}")
+    key[axis] = indices + (indices < 0) * size
+    steps = [math.prod(x.shape[at + 1 :]) for at in range(x.ndim)]
+    places = sum(index * step for index, step in zip(key, steps, strict=True))  # NumPy is far quicker with one index
+    return _scatter(x.ravel(), (places.ravel(),), updates.ravel(), reduction).reshape(x.shape)
 
 
 @computed
@@ -58,8 +63,10 @@ def OneHot(indices: Array, depth: Array, values: Array, axis: int) -> Array:
     classes = int(depth.item())
     indices = np.minimum(indices, classes) if indices.dtype == np.uint64 else indices
     places = np.expand_dims(indices.astype(np.int64), axis)
-    line = np.arange(classes).reshape(-1, *[1] * (indices.ndim - axis % places.ndim))
-    return np.where(np.where(places < 0, places + classes, places) == line, values[1], values[0])
+    is_inside, at = (-classes <= places) & (places < classes), axis % places.ndim
+    y = np.full((*indices.shape[:at], classes, *indices.shape[at:]), values[0], values.dtype)
+    np.put_along_axis(y, np.where(is_inside, places, 0), np.where(is_inside, values[1], values[0]), at)
+    return y
 
 
 def ReverseSequence(x: Array, lengths: Array, batch_axis: int, time_axis: int) -> Array:
@@ -72,7 +79,10 @@ def ReverseSequence(x: Array, lengths: Array, batch_axis: int, time_axis: int) -
 
 @quiet
 def NonZero(x: Array) -> Array:
-    return np.argwhere(x).T
+    places = np.flatnonzero(x != 0)
+    return (
+        np.array(np.unravel_index(places, x.shape)) if x.ndim and x.size else np.empty((x.ndim, len(places)), np.int64)
+    )
 
 
 def Compress(x: Array, condition: Array, axis: int | None) -> Array:

@@ -3,10 +3,11 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from opreg_ops.references.matrices import centred, wrapped
 from opreg_ops.references.normalization import lp_norm, per_channel
@@ -15,6 +16,7 @@ from opreg_ops.references.reductions import mean
 
 Sizes = Sequence[int]
 
+_MAX_UNROLLED = 16  # a longer window of a pool is an axis to reduce over, which keeps compiled code short
 _COLUMN_BYTES = 1 << 22  # a convolution lays out windows for about this much of the batch at a time
 
 
@@ -131,16 +133,20 @@ def ConvTranspose(x: Array, w: Array, bias: Array, group: int, auto_pad: str, **
     return y[..., *kept] if bias is None else y[..., *kept] + per_channel(bias, y)
 
 
-def _along(x: Array, slide: Slide, axis: int) -> list[Array]:
-    """`axis` counts from the end."""
-    return [x[..., tap, *[slice(None)] * (-1 - axis)] for tap in slide.taps()]
+def _fold(combine: Any, slide: Slide, axis: int, *arrays: Array, term: Any = lambda x: x) -> Array:
+    """Each window along one axis, which counts from the end, combined over `term` of the arrays' elements."""
+    later = [slice(None)] * (-1 - axis)
+    if slide.kernel <= _MAX_UNROLLED:
+        return reduce(combine, (term(*(x[..., tap, *later] for x in arrays)) for tap in slide.taps()))
+    key = ..., slide.taps()[0], *later, slice(None, None, slide.dilation)
+    return combine.reduce(term(*(np.moveaxis(sliding_window_view(x, slide.span, axis)[key], -1, 0) for x in arrays)))
 
 
 def _pool(combine: Any, x: Array, slides: Sequence[Slide], fill: Any = 0) -> Array:
     """An axis at a time, so that a window costs the sum of its sizes and not their product."""
     x = _padded(x, slides, fill)
     for axis, slide in enumerate(slides, -len(slides)):
-        x = reduce(combine, _along(x, slide, axis))
+        x = _fold(combine, slide, axis, x)
     return x
 
 
@@ -149,16 +155,20 @@ def MaxPool(x: Array, kernel_shape: Sizes, storage_order: bool, count: int = 2, 
     slides, lowest = list(_slides(x, kernel_shape, **attrs)), limits(x)[0]
     if count == 1:
         return _pool(np.maximum, x, slides, lowest)
-    area = math.prod(x.shape[2:])
-    places = _padded(np.arange(area).reshape(x.shape[2:], order="F" if storage_order else "C"), slides, -1)
-    y = _padded(x, slides, lowest)
-    for axis in range(-1, -len(slides) - 1, -1):  # the last axis first, so that of equal values the first wins
-        values, candidates = _along(y, slides[axis], axis), _along(places, slides[axis], axis)
-        y, places = reduce(np.maximum, values), -1
-        for value, candidate in zip(values[::-1], candidates[::-1], strict=True):
-            places = np.where(((value == y) | (value != value)) & (candidate >= 0), candidate, places)
-    starts = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(slides)) * area
-    return y, np.where(places < 0, -1, starts + places)
+    space, area = x.shape[2:], math.prod(x.shape[2:])
+    y, places = _padded(x, slides, lowest), _padded(np.arange(area).reshape(1, 1, *space), slides, area)
+    for axis, slide in enumerate(slides, -len(slides)):
+        peaks = _fold(np.maximum, slide, axis, y)
+        y, places = peaks, _fold(np.minimum, slide, axis, y, places, term=partial(_if_peak, peaks, area))
+    found = places < area
+    if storage_order:
+        places = np.take(np.arange(area).reshape(space, order="F"), places, mode="clip")
+    starts = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(space)) * area
+    return y, np.where(found, starts + places, -1)
+
+
+def _if_peak(peaks: Array, otherwise: int, values: Array, places: Array) -> Array:
+    return np.where((values == peaks) | (values != values), places, otherwise)
 
 
 @computed

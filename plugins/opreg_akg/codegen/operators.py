@@ -72,6 +72,8 @@ def operator_code(operator: str, operand_dtype: str, operands: list[str], declar
     """`operand_dtype` is that of the last operand. What the code needs declared is added to `declarations`."""
     c_type, suffix = C_TYPES[operand_dtype], "f" * (operand_dtype == "float32")
     table = _FLOAT if operand_dtype.startswith("float") else _UNSIGNED if operand_dtype.startswith("u") else _INTEGER
+    if operator == "where" and table is _FLOAT and any(line.startswith("FROM_LIBM") for line in declarations):
+        return f"blend_{c_type}({', '.join(operands)})"  # gcc would move the call into a branch, and not vectorise it
     if template := _ANY.get(operator) or table.get(operator):
         return template.format(*operands, T=c_type, f=suffix)
     if operator in POLYNOMIAL and operand_dtype == "float32":

@@ -74,6 +74,14 @@ INLINE float float_of(uint32_t x) { union { uint32_t u; float f; } v = {x}; retu
 INLINE float one_if_float(int32_t truth) { return float_of(-truth & 0x3f800000); }
 INLINE double one_if_double(int64_t truth) { union { int64_t i; double f; } v = {-truth & 0x3ff0000000000000}; return v.f; }
 
+// A choice between two values that are both computed.
+INLINE float blend_float(int32_t truth, float a, float b) { return float_of((bits_of(a) & -truth) | (bits_of(b) & (truth - 1))); }
+INLINE double blend_double(int64_t truth, double a, double b) {
+  union { double f; int64_t i; } x = {a}, y = {b};
+  x.i = (x.i & -truth) | (y.i & (truth - 1));
+  return x.f;
+}
+
 // Limits go by the bits, where each is one instruction; compilers make several of a choice between floats.
 INLINE float at_most(float x, float positive) {
   int32_t bits = bits_of(x), limit = bits_of(positive);

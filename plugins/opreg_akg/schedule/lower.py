@@ -151,6 +151,9 @@ class _Lowering:
 
     def _map(self, node: Node, index: Index, loops: Loops) -> Value:
         args = [self._value(arg, index, loops) for arg in node.args]
+        if node.data == "add" and node.dtype == "int64" and all(arg.op == "index" for arg in args):
+            total = combine([(arg.data, 1) for arg in args], 0)  # as for a sliding window: the address stays affine
+            return self._make("index", "int64", _values_in(total), total)
         value: Value = operate(self._make, node.data, args, [arg.dtype for arg in node.args], node.dtype)
         if node.data in _COSTLY and not _is_prefix(value.free, loops) and node.size < _iterations(loops):
             raise Store(node)
@@ -188,6 +191,8 @@ class _Lowering:
 
     def _gather(self, node: Node, index: Index, loops: Loops) -> Value:
         source = node.args[0]
+        if node.size > source.size > 0 and source.op in ("map", "reduce") and not self._stored(source):
+            raise Store(source)  # its elements are read more than once
         inner = []
         for size, position in zip(source.shape, node.args[1:], strict=False):
             value = self._value(position, index, loops)

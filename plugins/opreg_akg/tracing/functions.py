@@ -103,6 +103,16 @@ def repeat(a: Tensor, repeats: Any, axis: int | None = None) -> Tensor:
     return Tensor(ir.reshape(spread.node, (*before, size * repeats, *after)))
 
 
+@implements(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(x: Tensor, window_shape: Axes, axis: Any = None) -> Tensor:
+    shape = np.lib.stride_tricks.sliding_window_view(probe(x.shape), window_shape, axis).shape
+    slid = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
+    indices = [counter(shape, at) for at in range(x.ndim)]
+    for window, at in enumerate(slid, x.ndim):
+        indices[at] = ufuncs.apply("add", indices[at], counter(shape, window))
+    return x.alias(lambda node: ir.gather(node, indices, shape, []))
+
+
 # Joining and splitting
 
 

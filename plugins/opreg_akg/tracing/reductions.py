@@ -126,13 +126,26 @@ def _running(rows: Any, multiplies: bool) -> Any:
     return totals
 
 
+@kernel
+def _running_along_rows(rows: Any, multiplies: bool) -> Any:
+    """With one column, the total can stay in a register."""
+    totals = output_tensor(rows.shape, rows.dtype)  # type: ignore[name-defined]  # noqa: F821
+    for row in range(rows.shape[0]):
+        total = rows[row, 0, 0]
+        totals[row, 0, 0] = total
+        for at in range(1, rows.shape[1]):
+            total = total * rows[row, at, 0] if multiplies else total + rows[row, at, 0]
+            totals[row, at, 0] = total
+    return totals
+
+
 def _scan(multiplies: bool, a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
     a = tensor(a if axis is not None else a.flatten(), _total_dtype(a, dtype))
     axis = normalize_axis_index(axis or 0, a.ndim)
     if not a.size:
         return Tensor(a.node)
     rows = a.reshape(math.prod(a.shape[:axis]), a.shape[axis], -1)
-    totals = _running(rows, multiplies).node
+    totals = (_running if rows.shape[2] > 1 else _running_along_rows)(rows, multiplies).node
     totals.origin = ir.Origin("cumprod" if multiplies else "cumsum", (rows.node,))
     return Tensor(ir.reshape(totals, a.shape))
 

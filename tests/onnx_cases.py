@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections import defaultdict
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -88,14 +89,17 @@ def assert_matches(result, expected, rtol, atol, label):
 
 
 def main(names):
-    registry, totals = opreg.Registry(), np.zeros(2, int)
-    print("| Op | Passed | Refused | Backends |\n| --- | --- | --- | --- |")
+    registry, families, totals = opreg.Registry(), defaultdict(list), np.zeros(3, int)
     for op in [registry[f"std::{name}"] for name in names] or registry.find(name="std::*"):
         results = [check(op, case) for case in cases_by_op()[op.name]]
-        counts = sum(map(bool, results)), results.count([])
-        totals += counts
-        print(f"| {op.name} | {counts[0]} | {counts[1] or ''} | {', '.join(impl.backend for impl in op.impls)} |")
-    print(f"| All | {totals[0]} | {totals[1]} | |")
+        passed, refused = sum(map(bool, results)), results.count([])
+        totals += 1, passed, refused
+        entry = f"{op.name} {passed}" + f" +{refused}" * bool(refused)
+        families[Path(op.definition.location.file).stem].append(entry)
+    print("| Family | Cases passed, and +refused |\n| --- | --- |")
+    for family, entries in families.items():
+        print(f"| `{family}` | {', '.join(sorted(entries))} |")
+    print("\n{} ops: {} cases passed, {} refused".format(*totals))
 
 
 if __name__ == "__main__":

@@ -77,10 +77,6 @@ def _padded(x: Array, slides: Sequence[Slide], fill: Any = 0) -> Array:
     return np.pad(x, [(0, 0)] * (x.ndim - len(slides)) + widths, constant_values=fill)
 
 
-def _all_taps(slides: Sequence[Slide]) -> Iterator[tuple[slice, ...]]:
-    return itertools.product(*(slide.taps() for slide in slides))
-
-
 @computed
 def Conv(x: Array, w: Array, bias: Array, group: int, **attrs: Any) -> Array:
     slides = list(_slides(x, w.shape[2:], **attrs))
@@ -89,7 +85,7 @@ def Conv(x: Array, w: Array, bias: Array, group: int, **attrs: Any) -> Array:
 
     def convolve(images: Array) -> Array:
         images = _padded(images, slides)
-        taps = [images[:, :, None, *tap] for tap in _all_taps(slides)]
+        taps = [images[:, :, None, *tap] for tap in itertools.product(*(slide.taps() for slide in slides))]
         columns = np.concatenate(taps, 2) if len(taps) > 1 else taps[0]
         y = filters @ columns.reshape(len(images), group, depth, math.prod(places))
         y = y.reshape(len(images), len(w), *places)
@@ -123,14 +119,21 @@ def ConvTranspose(x: Array, w: Array, bias: Array, group: int, auto_pad: str, **
             lengths.append(full - slide.before - slide.after)
         slides.append(slide)
     filters = w.reshape(group, channels // group, math.prod(w.shape[1:])).mT
-    columns = filters @ x.reshape(batch, group, channels // group, math.prod(sizes))
-    columns = columns.reshape(batch, maps, math.prod(w.shape[2:]), *sizes)
-    kept = [slice(slide.before, slide.before + length) for slide, length in zip(slides, lengths, strict=True)]
-    room = [max(slide.reach, part.stop) for slide, part in zip(slides, kept, strict=True)]
-    y = np.zeros_like(columns, shape=(batch, maps, *room))
-    for at, tap in enumerate(_all_taps(slides)):
-        y[..., *tap] += columns[:, :, at]
-    return y[..., *kept] if bias is None else y[..., *kept] + per_channel(bias, y)
+    y = filters @ x.reshape(batch, group, channels // group, math.prod(sizes))
+    y = y.reshape(batch, maps, *w.shape[2:], *sizes)
+    for axis, (slide, length) in enumerate(zip(slides, lengths, strict=True), -len(sizes)):
+        y = _overlap(y, slide, axis, length)
+    return y if bias is None else y + per_channel(bias, y)
+
+
+def _overlap(windows: Array, slide: Slide, axis: int, length: int) -> Array:
+    """Adds up windows where they meet along an axis, which counts from the end. Their elements are on axis 2."""
+    later, shape = [slice(None)] * (-1 - axis), [*windows.shape[:2], *windows.shape[3:]]
+    shape[axis] = max(slide.reach, slide.before + length)
+    y = np.zeros_like(windows, shape=shape)
+    for at, tap in enumerate(slide.taps()):
+        y[..., tap, *later] += windows[:, :, at]
+    return y[..., slide.before : slide.before + length, *later]
 
 
 def _fold(combine: Any, slide: Slide, axis: int, *arrays: Array, term: Any = lambda x: x) -> Array:

@@ -43,7 +43,7 @@ def test_an_op_takes_what_earlier_documents_say(write, index):
     [
         (FAMILY.replace("like: Unary", "like: Unray"), 9, "did you mean 'Unary'"),
         (FAMILY.replace("like: Unary", "like: round"), 9, "no op or template 'round' comes before"),
-        (FAMILY.replace('y: "T[*S]"', 'y: "T[*Z]"'), 4, "'Z' is not bound"),
+        (FAMILY.replace('y: "T[*S]"', 'y: "T[*S"'), 4, "is not a type"),
         (FAMILY.replace("requires: [len", "require: [len"), 5, "unknown key 'require'"),
         (FAMILY.replace("template: Unary", "template: Unary\nop: Both"), 1, "not both"),
     ],

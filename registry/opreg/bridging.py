@@ -1,12 +1,14 @@
 """What every bridge to a framework needs. Here a tensor is anything with a `dtype` and a `shape`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from opreg.calls.arrays import as_arrays
 from opreg.calls.plan import as_result
+from opreg.errors import InferError
 from opreg.model.definition import Port
 from opreg.model.dtypes import DTYPES, dtype_name
+from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.queries.fingerprint import digest_of
 from opreg.stages.dtypes import LITERALS
@@ -54,6 +56,37 @@ class Call(NamedTuple):
     def differentiable(self) -> tuple[int, ...]:
         """The positions of the tensors that can have a gradient. Numbers and lists cannot."""
         return tuple(at for at, x in enumerate(self.tensors) if hasattr(x, "dtype") and is_floating(x.dtype))
+
+    @property
+    def operands(self) -> list[int]:
+        """For a framework that builds a graph: the positions that hold a `TensorSpec`. The others are constants."""
+        return [at for at, x in enumerate(self.tensors) if isinstance(x, TensorSpec)]
+
+    @property
+    def unknown_values(self) -> list[str]:
+        """The operands whose value the rule reads."""
+        reads = self.op.definition.signature.value_inputs
+        return [self.ports[at].name for at in self.operands if self.ports[at].name in reads]
+
+    def on_operands(self, arrays: Iterable[Any]) -> "Call":
+        """The same call with an array for each operand."""
+        given = iter(arrays)
+        return self.on([next(given) if isinstance(x, TensorSpec) else x for x in self.tensors])
+
+    def static_outputs(self, graph: str) -> tuple[TensorSpec, ...]:
+        """The outputs, for `graph`, which names something that needs all sizes ahead."""
+        label = self.op.definition.label
+        for at in self.operands:
+            if not (spec := self.tensors[at]).is_static:
+                raise InferError(f"{label} needs fixed sizes in {graph}, but {self.ports[at].name} is {spec}")
+        outputs = self.op.infer(*self.inputs, **self.attrs)
+        for spec in outputs:
+            if not spec.is_static:
+                why = f"only its data decides that size, so call it outside {graph}"
+                if unknown := " and ".join(self.unknown_values):
+                    why = f"give {unknown} as a constant, such as a list"
+                raise InferError(f"{label} gives {spec}, but every size must be known in {graph}: {why}")
+        return outputs
 
     def on(self, tensors: Sequence[Any]) -> "Call":
         """The same call with other tensors."""

@@ -1,0 +1,106 @@
+"""A call inside a graph. It becomes an `ops.Custom` for its own dtypes, shapes and attributes."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import mindspore as ms
+
+import opreg
+from opreg_aot.record import record_of
+from opreg_mindspore import native
+from opreg_mindspore.nodes import Gradient, NativeNode, PythonNode, refusal
+from opreg_mindspore.primitive import Specs
+from opreg_mindspore.staging import Variable
+from opreg_mindspore.tensors import Array, is_inexact, to_numpy
+
+
+@ms.jit_class
+class Staged:
+    """Takes the arguments that it was made for. In `inputs`, a tensor is a spec, or itself if it is a constant."""
+
+    def __init__(self, op: opreg.Op, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> None:
+        label = op.definition.label
+        if "out" in attrs:
+            raise opreg.ArgumentError(f"{label} takes no out= in a graph; use the result")
+        if any(isinstance(x, Variable) for x in _leaves([*inputs, *attrs.values()])):
+            raise opreg.ArgumentError(f"{label} takes a number or an attribute in a graph only if it is a constant")
+        call, paths = _bound(op, inputs, attrs)
+        operands, written = call.operands, call.overwritten
+        if not set(written.values()) <= set(operands):
+            raise opreg.ArgumentError(f"{label} overwrites an input, which must be a Tensor")
+        specs, outputs = [call.tensors[at] for at in operands], call.static_outputs("a graph")
+        if not outputs:
+            raise opreg.ArgumentError(f"{label} has no output, so MindSpore would drop it from a graph")
+        record, gradients = None if call.unknown_values else record_of(call), partial(gradients_of, call)
+        if record is not None and native.launcher():
+            self.node: Any = NativeNode(label, specs, outputs, gradients, record)
+        else:
+            self.node = PythonNode(label, specs, outputs, gradients, lambda *xs: call.on_operands(xs).run_on_copies())
+        self.paths = tuple(paths[at] for at in operands)
+        self.targets = tuple(operands.index(written[at]) if at in written else -1 for at in range(len(outputs)))
+
+    def __call__(self, *inputs: Any) -> Any:
+        tensors = [inputs[at] if member < 0 else inputs[at][member] for at, member in self.paths]
+        results = self.node(tuple(tensors))
+        outputs: Any = ()
+        for target, result in zip(self.targets, results):  # noqa: B905
+            outputs = outputs + (result if target < 0 else tensors[target].copy_(result),)  # noqa: RUF005
+        return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _leaves(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, tuple | list) else [value]
+
+
+def _bound(
+    op: opreg.Op, inputs: Sequence[Any], attrs: Mapping[str, Any]
+) -> tuple[opreg.bridging.Call, list[tuple[int, int]]]:
+    """The call, and for each of its tensors the argument that holds it, with its index there or -1."""
+    call = opreg.bridging.bind(op, inputs, attrs)
+    paths = {
+        id(x): (at, member)
+        for at, argument in enumerate(inputs)
+        for member, x in (enumerate(argument) if isinstance(argument, list) else [(-1, argument)])
+    }
+    reads, tensors = op.definition.signature.value_inputs, list(call.tensors)
+    for at, (x, port) in enumerate(zip(call.tensors, call.ports, strict=True)):
+        if isinstance(x, ms.Tensor):
+            tensors[at] = to_numpy(x) if port.name in reads else opreg.TensorSpec.of(x)
+    constants = [at for at, x in enumerate(tensors) if not isinstance(x, opreg.TensorSpec | None)]
+    for at, array in call.on(tensors).as_arrays(constants).items():
+        tensors[at] = array.copy()
+    return call.on(tensors), [paths.get(id(x), (-1, -1)) for x in call.tensors]
+
+
+def why_no_gradient(call: opreg.bridging.Call, at: int) -> str | None:
+    label, name = call.op.definition.label, call.ports[at].name
+    if any(port.inplace for port in call.op.outputs):
+        return f"{label} has no gradient in MindSpore, since it overwrites an input"
+    if name in call.op.definition.signature.value_inputs:
+        return f"{label} has no gradient for {name}, whose value its rule reads"
+    try:
+        call.op.backward((at,))
+    except opreg.GradientError as error:
+        return str(error)
+    return None
+
+
+def gradients_of(call: opreg.bridging.Call, inputs: Specs, outputs: Specs) -> list[Gradient]:
+    """One pass for all the inputs that have a gradient, and a refusal for each that could have one and has none."""
+    if not any(is_inexact(spec.dtype) for spec in outputs):
+        return []
+    places = call.operands
+    reasons = {n: why_no_gradient(call, at) for n, at in enumerate(places) if is_inexact(inputs[n].dtype)}
+    refusals = [refusal(reason, (operand,)) for operand, reason in reasons.items() if reason]
+    wrt = [operand for operand, reason in reasons.items() if not reason]
+    if not wrt:
+        return refusals
+    backward = call.op.backward(tuple(places[operand] for operand in wrt))
+
+    def differentiate(*arrays: Array) -> Sequence[Array]:
+        count, last = len(inputs), len(arrays) - len(outputs)
+        cotangents = [dy if is_inexact(dy.dtype) else None for dy in arrays[last:]]
+        return backward(call.on_operands(arrays[:count]).tensors, arrays[count:last], cotangents, call.attrs)
+
+    return [Gradient(tuple(wrt), backward.takes_outputs, differentiate), *refusals]

@@ -40,6 +40,8 @@ requires:
   - all(size > 0 for size in K)
   - not kernel_shape or kernel_shape == K
   - group > 0
+test:
+  where: [prod(K) <= 12]  # the generator unrolls a window
 ---
 template: Convolving
 like: Filtering
@@ -110,6 +112,8 @@ outputs:
 requires:
   - len(kernel_shape) == len(D)
   - min(kernel_shape) > 0
+test:
+  where: [prod(kernel_shape) <= 12]
 ---
 op: MaxPool
 like: Pool

@@ -100,9 +100,7 @@ def opreg_build_backward(request: opreg.Request, wrt: tuple[int, ...]) -> opreg.
 
 
 @opreg.hookimpl
-def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], str]) -> opreg.Saved | str:
-    if not all(request.is_static for request in requests):
-        return "it is built per shape, so each build must give every size, and each value that the rule reads"
+def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], str]) -> opreg.Saved:
     prebuilt = _prebuilt(requests[0])
     built = {
         request.signature: prebuilt.entry(request)

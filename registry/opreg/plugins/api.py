@@ -154,6 +154,8 @@ class Kernel:
     launch: Callable[[Sequence[int], int], None] | None = None
     # What `opreg_aot.record` needs to let a framework launch the kernel with no Python in between.
     native: Any = field(default=None, eq=False, repr=False)
+    # Why `run` only raises, for a kernel that is built for its artifacts alone. Tests and benchmarks then skip it.
+    cannot_run: str | None = None
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.run(*inputs, **keywords)

@@ -75,6 +75,8 @@ class Item:
     def __str__(self) -> str:
         if self.name == WILDCARD:
             return "..." if self.starred else "?"
+        if self.starred and isinstance(self.value.tree, ast.IfExp | ast.BoolOp | ast.Compare | ast.UnaryOp):
+            return f"*({self.value.text})"  # the star binds more tightly than these
         return "*" * self.starred + self.value.text
 
 

@@ -42,5 +42,6 @@ def lower(context: mlir.LoweringRuleContext, operands: Sequence[Any], record: Re
         loops.insert(0, [size, *(stride * move for stride, move in zip(strides, moves, strict=True))])
         strides = [stride * size if move else stride for stride, move in zip(strides, moves, strict=True)]
     plan = np.array([ctypes.addressof(record), len(loops), *(n for loop in loops for n in loop)], np.int64)
-    context.module_context.add_keepalive(record)
+    # Never called. XLA holds a callback until the last run has ended, while a keepalive goes with the jitted function.
+    context.module_context.add_host_callback(lambda: record)
     return jax.ffi.ffi_lowering(_TARGET)(context, *operands, plan=plan)

@@ -109,6 +109,17 @@ def test_a_native_kernel_runs_with_no_python(backend):
     assert_close(compiled(x, gamma), rms_norm(x, gamma))
 
 
+def test_a_run_outlives_the_function_that_started_it(ops):
+    def slow_start(x):
+        x = jax.lax.fori_loop(0, 200, lambda _, x: jnp.sin(x) + 1, x)
+        return ops["RmsNorm"](x, np.full(4096, 2, "float32"))
+
+    y = jax.jit(slow_start)(jnp.ones((128, 4096)))
+    jax.clear_caches()
+    gc.collect()
+    np.testing.assert_allclose(y, 2, rtol=1e-4)
+
+
 def test_the_rows_of_a_batch_reach_a_native_kernel_aligned(ops):
     x = np.abs(floats(5, 3))
     assert_close(jax.jit(jax.vmap(ops["Root"].export("jax")))(x), np.sqrt(x))

@@ -78,7 +78,7 @@ class Examiner:
         return None
 
     def _run_twice(self, built: Built, call: Call, case: Case) -> list[list[Array]]:
-        """The results; and those of a second call, if they differ, as a kernel's state or stale memory can make them."""
+        """The results; and those of a second call, if a kernel's state or stale memory makes them differ."""
         results, again = (self._run_guarded(built, call, case, poison) for poison in POISONS)
         for port, one, other in zip(built.request.output_ports, results, again, strict=False):
             # One poison may be a result by chance, but not both.

@@ -52,6 +52,19 @@ def test_every_row(library):
     ]
 
 
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (["Halves"], "it is built per shape"),
+        (["Dense", "float32[5,3]", "--every-row", "--backend", "aot"], "it has no such implementation"),
+        (["Dense", "float32[5,3]", "--every-row", "--target", "ascend"], "akg runs on cpu"),
+    ],
+)
+def test_building_nothing_says_why(library, tmp_path, words, reason):
+    result = CliRunner().invoke(main, ["build", "-f", str(tmp_path / "src"), *words])
+    assert (result.exit_code, reason in result.output) == (1, True), result.output
+
+
 def _elsewhere(hidden):
     """A worker with none of the client's files: it cannot open them, and its cache is its own."""
     import sys

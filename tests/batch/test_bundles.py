@@ -87,6 +87,46 @@ def test_the_command_bundles_a_packs_op(tmp_path, no_compiler):
         assert " ran on pyfunc" not in run("run", "-f", tmp_path / "a.opreg", "Softmax", "float32[4,8]")
 
 
+def test_open_sizes_cost_no_other_kernel_its_place_and_no_folder_is_named(library, tmp_path):
+    batch = library.build([("Dense", "float32[n,3]"), BUILDS[1]], bundle=tmp_path / "lib.opreg", cpu="native")
+    assert [result.status for result in batch.results] == ["skipped", "built"]
+    assert opened(batch.bundle)["Dense"](floats(5, 3)).shape == (5, 2)
+    assert str(tmp_path) not in str(archive.unpack(batch.bundle))
+
+
+@pytest.mark.skipif("x86-64-v3" not in opreg.cpu.levels(), reason="needs AVX")
+def test_a_source_with_intrinsics_goes_without_a_portable_variant(reg, write, tmp_path):
+    source = """
+        #include <immintrin.h>
+        int Ones(int count, void **params) { _mm256_storeu_ps(params[0], _mm256_set1_ps(1)); return 0; }
+    """
+    write("ones.c", source)
+    reg.load(write("a.yaml", 'op: Ones\noutputs: {y: "float32[8]"}\nimpls: [{backend: aot, func: "ones.c:Ones"}]'))
+    batch = reg.build(["Ones"], bundle=tmp_path / "lib.opreg")
+    assert "for a portable CPU" in batch.not_held[0]
+    assert opened(batch.bundle)["Ones"]().sum() == 8
+    (failure,) = reg.build(["Ones"], bundle=tmp_path / "lib.opreg", cpu=["native", "portable"]).failures
+    assert "for the CPU level x86-64," in str(failure)
+
+
+def test_a_winner_outlives_the_folder_that_its_bundle_was_unpacked_to(library, tmp_path):
+    path = library.build(BUILDS[1:2], bundle=tmp_path / "lib.opreg", cpu="native").bundle
+    call = ["-f", str(path), "-f", str(tmp_path / "src"), "Dense", "float32[5,3]"]
+    assert CliRunner().invoke(main, ["bench", *call, "--record", "--seconds", "0.01"]).exit_code == 0
+    assert b"benchmark winner" in subprocess.check_output([sys.executable, "-m", "opreg", "select", *call])
+
+
+def test_every_definition_of_the_pack_comes_back_from_a_bundle(tmp_path):
+    pack = opreg.Registry()
+    reg = opened(
+        pack.build([op.using(backend="akg") for op in pack if op.inputs], bundle=tmp_path / "lib.opreg").bundle
+    )
+    assert len(list(reg)) > 100
+    for op in reg:
+        own = pack[op.qualified_name].definition
+        assert (op.definition.signature, op.definition.test.where) == (own.signature, own.test.where)
+
+
 def test_a_failure_writes_no_bundle(library, tmp_path):
     (tmp_path / "lib.opreg").write_text("the old one")
     assert library.build([*BUILDS[:1], ("Scale", "int8[1]")], bundle=tmp_path / "lib.opreg").bundle is None

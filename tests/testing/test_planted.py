@@ -44,6 +44,8 @@ BUGS = {
     "Hangs": ("hang", 3, {}),
     "IgnoresScale": ("values", 1, {"reference": "scaled", "attrs": "{scale: {type: float, default: 2}}"}),
     "Spills": ("error", 0, {"x": "N", "y": "N"}),
+    "TrustsWorkspace": ("unwritten", 1, {}),
+    "Remembers": ("values", 1, {}),
     "mutates": ("mutation", 1, {}),
     "keeps": ("leak", 0, {}),
     "skips_last": ("unwritten", 1, {}),
@@ -82,6 +84,27 @@ def test_a_sound_kernel_raises_no_alarm(define, keys):
     report = opreg.testing.check(op, cases=300)
     assert report, str(report)
     assert all(outcome.cases > 150 for outcome in report.outcomes)
+
+
+def test_an_aicpu_kernel_must_write_its_zeros_too(reg, write):
+    source = """
+        #include "opreg_aicpu.h"
+        uint32_t Relu(void *param) {
+          float *x = aicpu_input(param, 0).data, *y = aicpu_output(param, 0).data;
+          for (int64_t i = 0; i < aicpu_input(param, 0).count; i++) if (!(x[i] < 0)) y[i] = x[i];
+          return 0;
+        }
+    """
+    op = reg.op("Relu", inputs={"x": "float32[N]"}, outputs={"y": "float32[N]"}, backend="pyfunc")(lambda x: x.clip(0))
+    reg.add_impl("Relu", backend="aicpu", func=f"{write('relu.c', source)}:Relu")
+    assert [failure.finding.check for failure in opreg.testing.check(op, backend="aicpu").failures] == ["unwritten"]
+
+
+def test_a_custom_op_gets_only_what_its_kernel_can_expect(reg):
+    keys = {"inputs": ["a", "b"], "outputs": ["y"], "out_shape": lambda a, b: a, "out_dtype": "float32"}
+    assert opreg.testing.check(reg.register_custom("Plus", func=np.add, **keys), cases=30)
+    (failure,) = opreg.testing.check(reg.register_custom("Spoils", func=lambda a, b: np.add(a, b, a), **keys)).failures
+    assert eval(failure.command).failures[0].finding == failure.finding
 
 
 def test_a_failure_prints_a_command_that_repeats_it(write):

@@ -70,6 +70,24 @@ def test_drawn_cases_meet_the_rule_and_vary(define, rule):
     assert any(0 in shape for shape in shapes)
 
 
+@pytest.mark.parametrize(("name", "attr"), [("Conv", "pads"), ("MaxPool", "dilations"), ("Transpose", "perm")])
+def test_an_attribute_that_is_hard_to_meet_is_still_drawn(name, attr):
+    search = Search(Space(opreg.Registry()[name].definition), {}, 4096)
+    cases = filter(None, (search.draw(Random(seed)) for seed in range(60)))
+    assert len({case.attrs.get(attr) for case in cases}) > 6
+
+
+def test_equal_rows_do_not_make_rounding_a_fault(reg):
+    def normalised(x, mean):
+        return (x - mean) / np.sqrt(np.square(x - mean).mean() + np.float32(1e-5))
+
+    keys = {"inputs": {"x": "float32[N]"}, "outputs": {"y": "float32[N]"}, "backend": "pyfunc"}
+    op = reg.op("Norm", **keys)(lambda x: normalised(x, x.mean()))
+    reg.add_impl("Norm", backend="pyfunc", func=lambda x: normalised(x, x.cumsum()[-1] / len(x)))
+    case = '{"inputs": ["float32[429]"], "data": "wide", "strides": "repeated", "seed": 633}'
+    assert opreg.testing.check(op, case=case)
+
+
 def test_the_same_seed_draws_the_same_cases(reg, tmp_path):
     log = tmp_path / "log"
 

@@ -32,8 +32,8 @@ class Result(NamedTuple):
     error: OpregError | None = None  # why it failed, or was skipped
 
     def __str__(self) -> str:
-        backend = f" [{self.backend}]" * bool(self.backend)
-        return f"{self.status:7}  {self.op}({self.signature}){backend}" + (f": {self.error}" if self.error else "")
+        what = self.op + f"({self.signature})" * bool(self.signature) + f" [{self.backend}]" * bool(self.backend)
+        return f"{self.status:7}  {what}" + (f": {self.error}" if self.error else "")
 
 
 class Batch(NamedTuple):

@@ -15,7 +15,7 @@ from opreg import cpu
 from opreg.batch.bundling import Made, can_hold, write_bundle
 from opreg.batch.model import Batch, Build, Result
 from opreg.batch.tasks import PER_SHAPE, Task, tasks_of
-from opreg.errors import ArgumentError, BuildError, OpregError, SelectionError
+from opreg.errors import ArgumentError, BuildError, OpregError, SelectionError, UnsettledError
 from opreg.model.definition import Impl
 from opreg.op import Op
 from opreg.reading.files import BUNDLE
@@ -120,6 +120,7 @@ def _not_built(task: Task, error: OpregError, only_for: str | None) -> Result:
     """`only_for` is the CPU level, if the task was built for another."""
     backend = getattr(error, "plugin", None) or (task.impl.backend if task.impl else "")
     result = Result(task.op.definition.label, task.signature, "failed", backend, error)
-    if task.impl and isinstance(error, SelectionError):  # nobody asked for this very row
-        return result._replace(status="skipped", error=OpregError(error.rejected[0].reason))
+    if task.impl and isinstance(error, SelectionError | UnsettledError):  # nobody asked for this very row
+        reason = OpregError(error.rejected[0].reason) if isinstance(error, SelectionError) else error
+        return result._replace(status="skipped", error=reason)
     return result._replace(error=BuildError(f"for the CPU level {only_for}, {error}")) if only_for else result

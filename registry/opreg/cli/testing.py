@@ -14,9 +14,7 @@ from opreg.registry import Registry
 @click.argument("names", metavar="[OP]...", nargs=-1, shell_complete=complete_op)
 @click.option("--backend", help="Test only this backend's implementations; 'gradient' for only the gradients.")
 @click.option("--target", help="Test only the implementations for this target.")
-@click.option(
-    "--cases", type=click.IntRange(min=1), help="How many to draw per implementation; by default 300, or 100 for some."
-)
+@click.option("--cases", type=click.IntRange(min=1), help="How many to draw per implementation; by default 100 to 300.")
 @click.option("--seed", type=click.IntRange(min=0), help="Another seed draws other cases; 0 by default.")
 @click.option(
     "--timeout", type=click.FloatRange(min=0, min_open=True), help="Seconds until a run is a hang; 10 by default."

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from opreg.cache import BuildCache
 from opreg.model.definition import Impl, OpDef
+from opreg.reading.files import BUNDLE
 from opreg.stages.arguments import Arguments
 
 _VERSION = 1
@@ -38,7 +39,7 @@ class Winners:
 
     @cached_property
     def _folder(self) -> Path:
-        impls = [(impl.backend, impl.target, impl.types, impl.options, str(impl.folder)) for impl in self._op.impls]
+        impls = [(impl.backend, impl.target, impl.types, impl.options, _home(impl)) for impl in self._op.impls]
         key = json.dumps(
             [_VERSION, os.uname().nodename, self._op.qualified_name, impls],
             default=lambda value: getattr(value, "__qualname__", type(value).__name__),
@@ -67,6 +68,11 @@ class Winners:
         count = len(self._by_class)
         shutil.rmtree(self._folder, ignore_errors=True)
         return count
+
+
+def _home(impl: Impl) -> str:
+    """A bundle is unpacked to a new folder each time, and the names of its files say what is in them."""
+    return "" if impl.location.file.lower().endswith(BUNDLE) else str(impl.folder)
 
 
 def _digest(text: str) -> str:

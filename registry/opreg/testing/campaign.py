@@ -18,7 +18,7 @@ from opreg.testing.worker import Died, Worker
 _BUILD_SECONDS = 300
 _SHRINK_SECONDS = 5  # for Hypothesis, and as many for the last steps
 _SHRINK_PATIENCE = 40  # while a hang is shrunk, a run gets this part of the time limit
-_CASES_PER_BUILD = 7
+_CASES_PER_BUILD = 10
 
 
 class Tally(NamedTuple):
@@ -95,7 +95,7 @@ class Campaign:
         self._covered |= traits if case.elements > 1 else {trait for trait in traits if trait[0] != "dtype"}
         self._builds += 1
         ways = [*product(DATA, STRIDES[:1]), (DATA[-1], STRIDES[1 + self._builds % (len(STRIDES) - 1)])]
-        return [case, *(case._replace(data=data, strides=strides) for data, strides in ways)]
+        return [case._replace(data=data, strides=own, seed=seed) for seed, (data, own) in enumerate(ways, case.seed)]
 
     def _fails(self, case: Case) -> bool:
         if str(case) not in self._verdicts:

@@ -32,7 +32,7 @@ class Draws:
 
     def size(self) -> int:
         if self.one_in(8):  # at the edge of a vector or a tile
-            return 2 ** self.between(2, 7) + self.among((0, 1, -1))
+            return (1 << self.between(2, 7)) + self.among((0, 1, -1))
         return self.between(1, self.among(_SIZE_LIMITS))
 
     def large_size(self, most: int) -> int:

@@ -1,9 +1,9 @@
 """Runs one case on one implementation, in every row that takes it, and checks all that it did."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -22,6 +22,12 @@ from opreg.testing.guards import POISONS, Arena, poisoned
 from opreg.testing.reference import Reference
 from opreg.testing.space import Space
 from opreg.testing.verdict import Stop, Verdict
+
+
+class _Run(NamedTuple):
+    built: Built
+    results: list[Array]
+    is_second: bool = False
 
 
 class Examiner:
@@ -43,11 +49,10 @@ class Examiner:
         announce("reference")
         expected = self._expected(call, case)
         announce("run")
-        first_row = None
-        for built in rows:
-            for nth, results in zip(("", " on a second call"), self._run_twice(built, call, case), strict=False):
-                first_row = first_row or results
-                self._compare(built, results, first_row, expected, call, nth)
+        runs = [run for built in rows for run in self._run_twice(built, call, case)]
+        if self._space.op.test.tolerance < math.inf:
+            for run in runs:
+                self._compare(run, runs[0], expected, call)
         return Verdict("passed", compared=expected is not None)
 
     def _build(self, call: Call, case: Case) -> list[Built]:
@@ -77,15 +82,18 @@ class Examiner:
             pass  # the reference's own test tells of it
         return None
 
-    def _run_twice(self, built: Built, call: Call, case: Case) -> list[list[Array]]:
-        """The results; and those of a second call, if a kernel's state or stale memory makes them differ."""
+    def _run_twice(self, built: Built, call: Call, case: Case) -> Iterator[_Run]:
+        """The second is left out where it is just like the first. A kernel's state or stale memory can change it."""
         results, again = (self._run_guarded(built, call, case, poison) for poison in POISONS)
         for port, one, other in zip(built.request.output_ports, results, again, strict=False):
             # One poison may be a result by chance, but not both.
             if one.shape == other.shape and (never := poisoned(one, POISONS[0]) & poisoned(other, POISONS[1])).any():
                 count = f"{never.sum()} of {plural(never.size, 'element')} of {port.name}{_row(built)}"
-                raise Stop("unwritten", f"it never wrote {count}; the first is at {list(first(never))}")
-        return [results] if list(map(_content, results)) == list(map(_content, again)) else [results, again]
+                where = f"the first is at {list(first(never))}"
+                raise Stop("unwritten", f"it never wrote {count}, or only added to garbage; {where}")
+        yield _Run(built, results)
+        if list(map(_content, results)) != list(map(_content, again)):
+            yield _Run(built, again, is_second=True)
 
     def _run_guarded(self, built: Built, call: Call, case: Case, poison: int) -> list[Array]:
         arena, written = Arena(poison), (*built.request.overwritten.values(), *built.kernel.updates)
@@ -110,21 +118,17 @@ class Examiner:
             raise Stop("leak", f"it keeps a reference to its input {name} after the call")
         return results
 
-    def _compare(
-        self, built: Built, results: list[Array], first: list[Array], expected: list[Array] | None, call: Call, nth: str
-    ) -> None:
-        factor = self._space.op.test.tolerance
-        for at, got in enumerate(results if factor < math.inf else ()):
-            name = built.request.output_ports[at].name + _row(built) + nth
+    def _compare(self, run: _Run, first_run: _Run, expected: list[Array] | None, call: Call) -> None:
+        for at, (port, got) in enumerate(zip(run.built.request.output_ports, run.results, strict=False)):
+            name = port.name + _row(run.built) + " on a second call" * run.is_second
             if self._reference and expected is not None:
-                if found := self._reference.difference(got, expected[at], call, len(results), at):
+                if found := self._reference.difference(got, expected[at], call, len(run.results), at):
                     raise Stop("values", f"against the reference, {name} {found}")
-            elif got is not first[at] and (
-                found := difference(got, first[at], factor * tolerance_of(got, call.arrays))
-            ):
-                raise Stop(
-                    "values" if nth else "layout", f"against its first {'call' if nth else 'row'}, {name} {found}"
-                )
+            elif run is not first_run:
+                rtol = self._space.op.test.tolerance * tolerance_of(got, call.arrays)
+                if found := difference(got, first_run.results[at], rtol):
+                    check, other = ("values", "call") if run.is_second else ("layout", "row")
+                    raise Stop(check, f"against its first {other}, {name} {found}")
 
 
 def _watch(built: Built, arena: Arena, written: Sequence[int], problems: list[Stop], *stored: Any) -> Any:

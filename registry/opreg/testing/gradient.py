@@ -97,12 +97,10 @@ def _slope(
             if new.shape != old.shape:
                 return np.nan, np.nan
             if weight is not None:
-                change += float(np.sum(widened(weight) * (widened(new) - widened(old))).real)
-                noise += (
-                    epsilon
-                    * float(np.sum(np.abs(widened(weight)) * (np.abs(widened(old)) + 1), where=new != old) + 1)
-                    / abs(step)
-                )
+                weight, after, before = widened(weight), widened(new), widened(old)
+                change += float(np.sum(weight * (after - before)).real)
+                moved_terms = np.sum(np.abs(weight) * (np.abs(before) + 1), where=new != old)
+                noise += epsilon * float(moved_terms + 1) / abs(step)
         slopes.append(change / step)
     slope = sum(slopes) / 2
     return slope, abs(slopes[0] - slopes[1]) + _SLACK * noise + epsilon ** (1 / 3) * (abs(slope) + 1)

@@ -109,6 +109,33 @@ extern "C" int SpillsInit(int *ndims, int64_t **shapes, const char **, AotExtra 
   return 0;
 }
 
+extern "C" int TrustsWorkspaceInit(int *ndims, int64_t **shapes, const char **dtypes, AotExtra *extra) {
+  extra->SetWorkSpace({1 << 20});  // fresh from the system, and so all zeros
+  return 0;
+}
+
+KERNEL(TrustsWorkspace) {
+  UNARY;
+  for (int64_t i = 0; i < n; ++i) y[i] = 2 * x[i] + static_cast<float *>(params[2])[i];
+  return 0;
+}
+
+struct Calls : AotKernelData {
+  int count = 0;
+};
+
+extern "C" int RemembersInit(int *, int64_t **, const char **, AotExtra *extra) {
+  extra->SetKernelData(new Calls);
+  return 0;
+}
+
+KERNEL(Remembers) {
+  UNARY;
+  int before = static_cast<Calls *>(static_cast<AotExtra *>(extra)->KernelData())->count++;
+  for (int64_t i = 0; i < n; ++i) y[i] = 2 * x[i] + before;
+  return 0;
+}
+
 KERNEL(Spills) {
   UNARY;
   float *workspace = static_cast<float *>(params[2]);

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from attrs import field, frozen
@@ -84,9 +85,13 @@ def opreg_build(request: opreg.Request) -> AicpuKernel:
     }
     if request.options["func"] is not None:
         artifacts["host_emulation.so"] = native.load(request).library.image
-    run = _runner(request, node)
-    fill = None if node.is_dynamic else getattr(run, "fill", None)
-    return AicpuKernel(run, artifacts, fill=fill, node=node, **launch)
+    if reason := _why_it_cannot_run(request):
+        return AicpuKernel(partial(_fail, reason), artifacts, cannot_run=reason, node=node, **launch)
+    from opreg_aicpu.launcher import Launcher  # needs NumPy, which selection and NodeDefs do not
+
+    opreg.check_fits_in_memory(request.op.label, [opreg.TensorSpec("uint8", [size]) for size in node.output_sizes])
+    launcher = Launcher(native.load(request).function, request, node)
+    return AicpuKernel(launcher, artifacts, None if node.is_dynamic else launcher.fill, node=node, **launch)
 
 
 @opreg.hookimpl
@@ -98,20 +103,11 @@ def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], s
     return saved_library(request, library, native.guard_for(library, request), keep)
 
 
-def _runner(request: opreg.Request, node: Node) -> Callable[..., Any]:
+def _why_it_cannot_run(request: opreg.Request) -> str | None:
     if request.options["func"] is None:
-        place = request.impl.location
-        return _failing(f"the implementation at {place} only describes a kernel; host emulation needs a `func`")
-    if not request.is_static:
-        return _failing("this kernel was built with open sizes")
-    from opreg_aicpu.launcher import Launcher  # needs NumPy, which selection and NodeDefs do not
-
-    opreg.check_fits_in_memory(request.op.label, [opreg.TensorSpec("uint8", [size]) for size in node.output_sizes])
-    return Launcher(native.load(request).function, request, node)
+        return f"the implementation at {request.impl.location} only describes a kernel; host emulation needs a `func`"
+    return None if request.is_static else "this kernel was built with open sizes"
 
 
-def _failing(reason: str) -> Callable[..., Any]:
-    def run(*_inputs: Any) -> None:
-        raise opreg.KernelError(reason)
-
-    return run
+def _fail(reason: str, *_inputs: Any) -> None:
+    raise opreg.KernelError(reason)

@@ -55,7 +55,10 @@ def bind(binding: Binding, library: Library, inputs: Sequence[Any], artifacts: M
     _keep_in_heap(binding.scratch_bytes + sum(spec.nbytes or 0 for spec in (*outputs, *extras)))
     tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
     constants = [np.frombuffer(slots, np.int64).copy(), *binding.constants]
-    steps = [ffi.cast(KERNEL, library.require(s, library.path)) if isinstance(s, str) else s for s in binding.steps]
+    steps: list[Any] = [
+        ffi.cast(KERNEL, library.require(step, library.path)) if isinstance(step, str) else step
+        for step in binding.steps
+    ]
     entry = steps[0] if list(binding.steps) == [ENTRY] else _in_steps(steps, binding, len(inputs))
     artifacts = {**artifacts, "kernel.so": library.image, "slots.bin": slots}
     launch = Launch(inputs, outputs, binding.overwrites, tables, constants, aligned=False)

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 from random import Random
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -88,7 +89,7 @@ def test_equal_rows_do_not_make_rounding_a_fault(reg):
     assert opreg.testing.check(op, case=case)
 
 
-def test_the_same_seed_draws_the_same_cases(reg, tmp_path):
+def test_the_same_seed_draws_the_same_cases(reg, tmp_path, write, monkeypatch):
     log = tmp_path / "log"
 
     @reg.op("Logged", **UNARY, backend="pyfunc")
@@ -102,6 +103,9 @@ def test_the_same_seed_draws_the_same_cases(reg, tmp_path):
         assert opreg.testing.check(logged, seed=seed)
         runs.append(log.read_text())
         log.unlink()
+        module = ModuleType("numbers_of_mine")  # whatever else the process has imported
+        module.__file__ = str(write("numbers_of_mine.py", f"NUMBERS = {list(range(101, 999, 7))}"))
+        monkeypatch.setitem(sys.modules, module.__name__, module)
     assert runs[0] == runs[1] != runs[2]
     for kind in ("float32 ", "float64 ", "()", "(1,)", "0", ") False", "True False\n", "True\n"):
         assert kind in runs[0]
@@ -171,6 +175,14 @@ def test_nothing_tested_is_no_pass(write):
     assert [entry["status"] for entry in report["results"]] == ["skipped"] * 2
     assert "no backend 'absent' is installed" in report["results"][0]["note"]
     assert CliRunner().invoke(main, ["test", "Nothing*"]).exit_code == 1
+
+
+def test_a_kernel_that_is_only_described_is_skipped(reg):
+    op = reg.op("Copy", **UNARY, impls=[{"backend": "aicpu"}], backend="pyfunc")(lambda x: x)
+    report = opreg.testing.check(op, cases=10)
+    assert (report.ok, [outcome.status for outcome in report.outcomes]) == (True, ["passed", "skipped"])
+    timings = opreg.testing.bench(op.using(target="ascend"), "float32[2]").timings
+    assert [timing.failed for timing in timings if "needs a `func`" in timing.note] == [False]
 
 
 @pytest.mark.parametrize("case", ["[", '{"inputs": 3}', '{"data": "odd"}', '{"seed": -1}', '{"inputs": ["x[1]"]}'])

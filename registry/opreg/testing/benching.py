@@ -94,6 +94,8 @@ def _try(
         inputs = arrays  # in a row, which is the quicker way
     try:
         choice = alone.select(*inputs, **attrs)
+        if reason := alone.build(*inputs, **attrs).cannot_run:
+            return Timing(impl, note=reason), None
         results = as_outputs(alone(*inputs, **attrs))
     except SelectionError as error:
         return Timing(impl, note=error.rejected[0].reason), None

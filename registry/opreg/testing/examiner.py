@@ -67,6 +67,8 @@ class Examiner:
             raise Stop("rule", error) from None
         except OpregError as error:  # an infer function may know of conditions that no rule can say
             raise Stop("refused" if getattr(error, "stage", None) == "infer" else "build", error) from None
+        if reason := rows[0].kernel.cannot_run:
+            raise Stop("refused", reason)
         if rows[0].kernel.launch:
             raise Stop("refused", f"it runs on a device's memory ({narrowing.target}), and these tests on the host's")
         return rows

@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     backend: str | None = None  # only this one, or only the gradient
     target: str | None = None
     case: Case | None = None  # only this one
-    files: Sequence[str] = ()  # for the command that repeats a failure
+    files: Sequence[str] | None = None  # for the command that repeats a failure; by default, those of the op
 
 
 class Finding(NamedTuple):
@@ -90,10 +90,11 @@ def command_for(op: Op, backend: str, case: Case, settings: Settings) -> str:
     """For a shell; or for Python, if that is where a part of the op was registered."""
     label, has_timeout = op.definition.label, settings.timeout != Settings().timeout
     places = [op.location, *(impl.location for impl in op.impls)]
-    if not settings.files and any(place.file.endswith((".py", ">")) and not place.column for place in places):
+    if any(place.file.endswith((".py", ">")) for place in places) and settings.files is None:
         timeout = f", timeout={settings.timeout:g}" * has_timeout
         return f"opreg.testing.check(reg[{label!r}], backend={backend!r}{timeout}, case={str(case)!r})"
-    files = settings.files or dict.fromkeys(own.file for own in places if own.column and os.path.isfile(own.file))
+    own = dict.fromkeys(place.file for place in places if os.path.isfile(place.file))
+    files = own if settings.files is None else settings.files
     words = [*(word for file in files for word in ("-f", file)), label, "--backend", backend]
     words += ["--timeout", f"{settings.timeout:g}"] * has_timeout
     return shlex.join(["opreg", "test", *words, "--case", str(case)])

@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 from typing import Any
 
-from opreg.cache import BuildCache
 from opreg.errors import ArgumentError, OpregError
 from opreg.op import Op
 from opreg.testing.benching import Benchmark, Timing, bench, forget_winners
@@ -83,10 +82,10 @@ def _suite(op: Op, given: dict[str, Any]) -> Suite:
 
 
 def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Progress) -> Report:
-    from hypothesis.configuration import set_hypothesis_home_dir  # once, for all drivers
+    from opreg.testing.shrinking import keep_to_the_seed  # imports Hypothesis once, for all drivers
 
     def drive(at: int, _send: object) -> list[Outcome]:
-        set_hypothesis_home_dir(BuildCache().folder("hypothesis"))  # not the user's working directory
+        keep_to_the_seed()
         suite, subjects = work[at]
         return list(suite.outcomes(subjects))
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import product
 from random import Random
 from typing import NamedTuple
@@ -26,14 +26,6 @@ class Tally(NamedTuple):
     compared: int
     refusals: Counter[str]
     finding: Finding | None
-
-
-class _Failed(Exception):
-    """Tells Hypothesis to shrink."""
-
-
-class _Enough(BaseException):
-    """Ends its search. It would take an Exception for a failing case."""
 
 
 class Campaign:
@@ -59,29 +51,13 @@ class Campaign:
         return Tally(passed, sum(verdict.compared for verdict in verdicts), refusals, finding)
 
     def _draw_and_shrink(self, draws: int, seed: int) -> None:
-        import hypothesis  # slow to import, and timing an op needs none of it
-        from hypothesis import strategies
+        from opreg.testing.shrinking import draw_and_shrink  # Hypothesis is slow to import, and a batch needs none
 
-        @hypothesis.seed(seed)
-        @hypothesis.settings(
-            hypothesis.settings.get_profile("default"),
-            max_examples=draws,
-            database=None,
-            deadline=None,
-            phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
-            suppress_health_check=list(hypothesis.HealthCheck),
-            verbosity=hypothesis.Verbosity.quiet,
-        )
-        @hypothesis.given(strategies.randoms(use_true_random=False))
-        def holds(random: Random) -> None:
-            if time.monotonic() > self._deadline:
-                raise _Enough
+        def fails(random: Random) -> bool:
             case = self._search.draw(random)
-            if case and any(map(self._fails, self._worth_running(case, max(draws // _CASES_PER_BUILD, 1)))):
-                raise _Failed
+            return bool(case and any(map(self._fails, self._worth_running(case, max(draws // _CASES_PER_BUILD, 1)))))
 
-        with suppress(_Failed, _Enough, hypothesis.errors.Flaky, hypothesis.errors.Unsatisfiable):
-            holds()
+        draw_and_shrink(fails, draws, seed, lambda: time.monotonic() > self._deadline)
 
     def _worth_running(self, case: Case, budget: int) -> list[Case]:
         """Where builds are dear, only cases that bring something new get one, and each then runs on all data."""

@@ -16,6 +16,7 @@ Facts = dict[str, Any]
 Cell = tuple[str | None, str]  # a dtype of None is any of its slot's; an empty dtype or format is left open
 PARAM_TYPES = ("required", "optional", "dynamic")
 MAX_SLOTS = 1024  # inputs, outputs or attributes
+_MAX_UNKNOWN = 100  # in one list; a suggestion for each takes time
 
 
 class Unreadable(ValueError):
@@ -124,6 +125,8 @@ class Record:
             except ValueError as error:
                 results.append(None)
                 errors[str(error)] = None
+                if len(errors) > _MAX_UNKNOWN:
+                    raise Unreadable(f"{owner} has more than {_MAX_UNKNOWN} unknown dtypes or formats") from None
         for message in errors:
             self.flaw(f"rows are left out for {owner}: {message}", line)
         return results

@@ -128,7 +128,10 @@ def _as_content(value: Any, dtype: str, shape: Shape | None) -> Any:
     kinds = _CONTENT.get(DTYPES[dtype].kind, ())
     if shape is None or type(value) not in kinds:
         raise ValueError(f"{brief(value)} is not a value of {dtype}{'[...]' if shape is None else '[]'}")
-    return kinds[0](value)
+    try:
+        return kinds[0](value)
+    except OverflowError:
+        raise ValueError(f"{brief(value)} is too large for {dtype}") from None
 
 
 def as_shape(sizes: Any) -> Shape:

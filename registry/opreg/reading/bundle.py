@@ -1,7 +1,10 @@
 """Turns a bundle into documents. Each prebuilt implementation becomes an ordinary one, on files that are unpacked."""
 
+import atexit
 import ctypes
 import json
+import os
+import shutil
 import tempfile
 import threading
 from collections.abc import Mapping
@@ -18,7 +21,6 @@ from opreg.reading.source import unreadable
 # OpenMP's run-times come with a compiler, so a machine without one may lack them. A variant may need them by name.
 RUNTIMES = ("libgomp.so.1", "libomp.so.5", "libomp.so")
 
-_unpacked: dict[str, tempfile.TemporaryDirectory[str]] = {}  # by checksum, until the process ends
 _lock = threading.Lock()
 
 
@@ -31,9 +33,10 @@ class Opened(NamedTuple):
 def open_bundle(path: str) -> Opened:
     """Nothing of it is loaded or run."""
     try:
-        checksum, manifest, files = archive.unpack(path)
+        with _lock:
+            manifest, folder = archive.unpack(path, _folder)
         documents = [_document(document, path) for document in manifest["ops"]]
-        return Opened(documents, _folder(checksum, files), list(map(str, manifest["not_held"])))
+        return Opened(documents, folder, list(map(str, manifest["not_held"])))
     except OSError as error:
         mistake = unreadable(error) if error.filename == path else Mistake(Location(path), f"cannot unpack it: {error}")
     except ValueError as error:
@@ -43,15 +46,17 @@ def open_bundle(path: str) -> Opened:
     raise DefinitionError([mistake])
 
 
-def _folder(checksum: str, files: Mapping[str, bytes]) -> Path:
-    """Not in the cache, which may be read-only, or be cleared before the first call."""
-    with _lock:
-        if checksum not in _unpacked:
-            folder = tempfile.TemporaryDirectory(prefix="opreg-")
-            for name, content in files.items():
-                Path(folder.name, name).write_bytes(content)
-            _unpacked[checksum] = folder
-        return Path(_unpacked[checksum].name)
+@cache
+def _folder(checksum: str) -> Path:
+    """Until the process ends. Not in the cache, which may be read-only, or be cleared before the first call."""
+    folder, owner = tempfile.mkdtemp(prefix="opreg-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # a forked child runs this too
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return Path(folder)
 
 
 def _document(stored: Mapping[str, Any], path: str) -> dict[str, Any]:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from opreg.errors import Location, Mistake, brief, suggest
+from opreg.errors import DefinitionError, Location, Mistake, brief, suggest
 from opreg.model.values import as_value
 
 T = TypeVar("T")
 Mistakes: TypeAlias = list[Mistake]
 Mark: TypeAlias = Any  # a YAML event; or a Location, for data that was given in Python
+
+MAX_MISTAKES = 200  # in one file; a suggestion for each takes time
+TEXT_PER_VALUE = 32  # characters
 
 
 class MarkedDict(dict[str, Any]):
@@ -29,11 +32,12 @@ def locate(file: str, mark: Mark) -> Location:
 
 
 def measure(value: Any) -> tuple[int, int]:
-    """How many values this is with its aliases written out, and how deep they nest."""
+    """How many values this is with its aliases written out, and how deep they nest. Long text counts as many."""
     if not isinstance(value, dict | list):
-        return 1, 0
+        return 1 + (len(value) // TEXT_PER_VALUE if type(value) is str else 0), 0
     parts = [measure(part) for part in (value.values() if isinstance(value, dict) else value)]
-    return 1 + sum(nodes for nodes, _ in parts), 1 + max((height for _, height in parts), default=0)
+    keys = sum(map(len, value)) // TEXT_PER_VALUE if isinstance(value, dict) else 0
+    return 1 + keys + sum(nodes for nodes, _ in parts), 1 + max((height for _, height in parts), default=0)
 
 
 class Node:
@@ -61,10 +65,15 @@ class Node:
         place = self.location
         if offset is not None and type(self.mark) is not Location and self.mark.end_mark.line + 1 == place.line:
             place = place._replace(column=place.column + offset + bool(getattr(self.mark, "style", None)))
-        self.mistakes.append(Mistake(place, message))
+        self._note(place, message)
 
     def key_mistake(self, message: str) -> None:
-        self.mistakes.append(Mistake(self.key_location, message))
+        self._note(self.key_location, message)
+
+    def _note(self, place: Location, message: str) -> None:
+        if len(self.mistakes) >= MAX_MISTAKES and self.mistakes[-MAX_MISTAKES].location.file == self.file:
+            raise DefinitionError([Mistake(place, f"reading stops here, after {MAX_MISTAKES} mistakes in this file")])
+        self.mistakes.append(Mistake(place, message))
 
     @property
     def is_mapping(self) -> bool:

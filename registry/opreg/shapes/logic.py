@@ -7,7 +7,8 @@ raise Contradiction, or raise Learned, which tells the value of a name.
 import math
 import operator  # noqa: F401 (compiled rules use this module's names)
 import re
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,10 @@ from opreg.errors import brief
 from opreg.shapes.dims import ANY_SHAPE, MAX_RANK, MAX_SIZE, UNKNOWN, Dim, Shape, Size, Undecided, is_known, show
 
 MAX_ITEMS = 128  # in a list that a rule makes by range() or repetition
+MAX_NESTED_ITEMS = 2**16  # in such a list or a comprehension, with those of the lists in it
 MAX_TURNS = 20_000  # of all the comprehensions in one run of a rule
+MAX_SECONDS = 2  # of the processor, for those past the first few hundred
+_UNTIMED_TURNS = 256
 _MAX_BITS = 256  # in any number
 
 
@@ -196,19 +200,40 @@ class Budget:
     """Keeps a rule's comprehensions from running long."""
 
     turns = 0
+    deadline = 0.0
 
     def spend(self, items: Any) -> Any:
         self.turns += len(items)
         if self.turns > MAX_TURNS:
             raise Contradiction(f"its comprehensions take more than {MAX_TURNS} turns")
-        return items
+        return items if self.turns <= _UNTIMED_TURNS else self._timed(items)
+
+    def _timed(self, items: Iterable[Any]) -> Iterator[Any]:
+        """One turn on named sizes can cost as much as a thousand on numbers."""
+        self.deadline = self.deadline or time.thread_time() + MAX_SECONDS
+        for item in items:
+            if time.thread_time() > self.deadline:
+                raise Contradiction(f"its comprehensions take more than {MAX_SECONDS} s")
+            yield item
 
 
 def multiply(a: Any, b: Any) -> Any:
     for items, times in ((a, b), (b, a)):
         if isinstance(items, tuple | str) and len(items) * index(times) > MAX_ITEMS:
             raise Contradiction(f"a repetition is longer than {MAX_ITEMS} items")
-    return a * b
+    product = a * b
+    return made(product) if type(product) is tuple else product
+
+
+def made(items: Any) -> tuple[Any, ...]:
+    """A list that a rule has made. Lists of lists take little time to make, but may take years to compare."""
+    found = list(items)
+    for item in found:
+        if type(item) is tuple:
+            found += item
+            if len(found) > MAX_NESTED_ITEMS:
+                raise Contradiction(f"a list of lists has more than {MAX_NESTED_ITEMS} items")
+    return tuple(items)
 
 
 def remainder(a: Any, b: Any) -> Any:

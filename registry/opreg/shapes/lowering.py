@@ -83,7 +83,7 @@ class _Lowering(ast.NodeTransformer):
         loop.iter = _fill("budget.spend({0})", loop.iter)
         loop.ifs = [_fill("truth({0})", test) for test in loop.ifs]
         # An undecided item is an unknown one: the other items, and the length, are still known.
-        return _fill("tuple({0})", ast.ListComp(_fill("attempt(lambda: {0})", node.elt), node.generators))
+        return _fill("made({0})", ast.ListComp(_fill("attempt(lambda: {0})", node.elt), node.generators))
 
     visit_GeneratorExp = visit_ListComp
 

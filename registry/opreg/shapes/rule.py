@@ -69,6 +69,7 @@ class Rule:
         namespace = {
             **_NAMESPACE,
             "explain": self._explain,
+            "failures": (Contradiction, ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
             "known_content": _known_content,
             "output_count": _output_count,
             "wrong_rank": _wrong_rank,
@@ -191,7 +192,7 @@ class _Writer:
                 "def rule(shapes, attrs, wanted, values):",
                 "    try:",
                 *_indent(_indent(body)),
-                "    except (Contradiction, ArithmeticError, LookupError, TypeError, ValueError) as error:",
+                "    except failures as error:",
                 "        raise explain(step, error, locals()) from None",
             ]
         )

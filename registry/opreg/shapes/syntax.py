@@ -179,8 +179,11 @@ def _item(node: ast.expr, source: str) -> Item:
 
 def _checked(tree: ast.expr, source: str) -> Expression:
     names: dict[str, int] = {}
-    for name in _free_names(tree, frozenset(), depth=0, loops=0):
-        names.setdefault(name.id, name.col_offset)
+    try:
+        for name in _free_names(tree, frozenset(), depth=0, loops=0):
+            names.setdefault(name.id, name.col_offset)
+    except RecursionError:  # in quoting a part that is refused
+        raise RuleSyntaxError(f"a rule nests at most {MAX_RULE_DEPTH} deep") from None
     values = frozenset(filter(None, map(value_name, ast.walk(tree))))
     return Expression(source.encode()[tree.col_offset : tree.end_col_offset].decode(), tree, names, values)
 
@@ -209,6 +212,8 @@ def _free_names(node: ast.AST, bound: frozenset[str], depth: int, loops: int) ->
         raise RuleSyntaxError(f"{brief(ast.unparse(node) or type(node).__name__)} is not allowed in a rule", at)
     if _is_chain(node) and any(_is_chain(inner) for child in children for inner in ast.walk(child)):
         raise RuleSyntaxError("a chain of comparisons cannot hold another; join them with `and`", at)
+    if isinstance(node, ast.Subscript):
+        _check_subscript(node)
     if isinstance(node, ast.Call):
         _check_call(node)
         children.remove(node.func)
@@ -230,6 +235,14 @@ def _is_chain(node: ast.AST) -> bool:
     return isinstance(node, ast.Compare) and len(node.ops) > 1
 
 
+def _check_subscript(node: ast.Subscript) -> None:
+    if isinstance(node.slice, ast.Tuple):
+        raise RuleSyntaxError("a list takes one index or one slice", node.slice.col_offset)
+    value = node.value
+    if isinstance(value, ast.UnaryOp) or (isinstance(value, ast.Constant) and type(value.value) is not str):
+        raise RuleSyntaxError(f"{brief(ast.unparse(value))} has no items; is a comma missing?", node.col_offset)
+
+
 def _check_call(call: ast.Call) -> None:
     if not isinstance(call.func, ast.Name):
         raise RuleSyntaxError("a rule calls only its helpers, by name", call.col_offset)
@@ -240,10 +253,14 @@ def _check_call(call: ast.Call) -> None:
         return
     if name not in HELPERS:
         raise RuleSyntaxError(f"unknown function {brief(name)}{suggest(name, [*HELPERS, VALUE])}", call.col_offset)
-    if any(isinstance(argument, ast.Starred) for argument in call.args):
-        return
+    keywords = {keyword.arg or "**": None for keyword in call.keywords}
+    if len(keywords) < len(call.keywords):
+        raise RuleSyntaxError(f"{name}() is given a keyword twice", call.col_offset)
     try:
-        _signature(name).bind(*call.args, **{keyword.arg or "": None for keyword in call.keywords})
+        if any(isinstance(argument, ast.Starred) for argument in call.args):
+            _signature(name).bind_partial(**keywords)
+        else:
+            _signature(name).bind(*call.args, **keywords)
     except TypeError as error:
         raise RuleSyntaxError(f"{name}({', '.join(_signature(name).parameters)}): {error}", call.col_offset) from None
 

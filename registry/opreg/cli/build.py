@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from opreg.batch.model import Build
 
 _CONNECT_SECONDS = 10
+_MAX_LINE = 100_000
 
 
 def _one_line(function: Any) -> Any:
@@ -127,6 +128,8 @@ def _read_batch(registry: Registry, file: str, defaults: dict[str, Any]) -> Iter
     mistakes = []
     for number, text in enumerate(lines, 1):
         try:
+            if len(text) > _MAX_LINE:
+                raise ValueError(f"a line has at most {_MAX_LINE} characters")
             if words := shlex.split(text, comments=True):
                 given = _line.make_context("build", words).params
                 yield from _builds(registry, [], **given | {k: v for k, v in inherited.items() if not given[k]})

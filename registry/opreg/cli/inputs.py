@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import click
 
-from opreg.errors import brief
+from opreg.errors import ArgumentError, brief
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.shapes.dims import Dim
@@ -23,6 +24,7 @@ _OPTIONS = (
     click.option("--casts", type=click.Choice(["none", "widen", "any"]), help="The casts to allow; none by default."),
     click.option("--outputs", type=click.IntRange(min=0), help="Ask for the first N outputs."),
 )
+MAX_SWEEP = 100_000
 NARROWING = ("backend", "target", "casts", "outputs")
 
 
@@ -45,6 +47,8 @@ def read_call(op: Op, inputs: Sequence[str], attrs: Sequence[str]) -> tuple[list
 
 def in_each_size(inputs: Sequence[Any], sizes: Sequence[Any]) -> list[list[Any]]:
     """The inputs, once for each combination of the values that --size gives."""
+    if math.prod(map(len, sizes)) > MAX_SWEEP:
+        raise ArgumentError(f"the --size options make more than {MAX_SWEEP} combinations")
     return [[_sized(value, dict(named)) for value in inputs] for named in product(*sizes)]
 
 

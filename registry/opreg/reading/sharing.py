@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from opreg.errors import DefinitionError, Mistake, brief, suggest
-from opreg.reading.nodes import MarkedDict, MarkedList, Node, measure
+from opreg.reading.nodes import TEXT_PER_VALUE, MarkedDict, MarkedList, Node, measure
 from opreg.reading.ops import OP_KEYS
 
 SHARING_KEYS = ("template", "like")
@@ -31,8 +31,7 @@ def written_out(documents: Iterable[Node]) -> Iterator[Node]:
         inherited: dict[str, Node] = {}
         for parent in _parents(like, earlier):
             shared += sum(measure(node.value)[0] for node in parent.values())
-            if shared > MAX_SHARED_NODES:
-                raise DefinitionError([Mistake(document.location, f"`like` gives more than {MAX_SHARED_NODES} values")])
+            _check_size(document, shared)
             inherited = _merged(inherited, {key: node for key, node in parent.items() if key not in _NOT_SHARED})
         fields = _merged(inherited, fields)
         if template:
@@ -44,8 +43,15 @@ def written_out(documents: Iterable[Node]) -> Iterator[Node]:
             earlier[name] = fields
             if "impls" in fields:
                 impls = fields["impls"]
+                shared += repr(impls.value).count(_OWN_NAME) * len(name) // TEXT_PER_VALUE
+                _check_size(document, shared)
                 fields = fields | {"impls": _sequence(impls, [_named(impl, name) for impl in impls.items()])}
         yield _mapping(document, fields)
+
+
+def _check_size(document: Node, shared: int) -> None:
+    if shared > MAX_SHARED_NODES:
+        raise DefinitionError([Mistake(document.location, f"`like` gives more than {MAX_SHARED_NODES} values")])
 
 
 def _parents(like: Node | None, earlier: Mapping[str, Mapping[str, Node]]) -> Iterator[Mapping[str, Node]]:

@@ -144,3 +144,17 @@ def test_constant_powers(dtype):
 def test_a_negative_integer_power_is_an_error():
     with pytest.raises(opreg.KernelError, match="negative integer powers"):
         akg_op(np.power, 2)(np.array([2, 2]), np.array([1, -1]))
+
+
+def test_float64_is_rounded_to_float16_once():
+    near_ties = [
+        1 + 2**-11 + 2**-40,
+        1 + 3 * 2**-11 - 2**-40,
+        65519.9999,
+        2**-25 + 2**-60,
+        1e300,
+        1e-300,
+        np.inf,
+        np.nan,
+    ]
+    check(lambda x: x.astype("float16"), np.array([near_ties, np.negative(near_ties)]), tolerance=0)

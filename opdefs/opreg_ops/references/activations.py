@@ -1,4 +1,4 @@
-"""Activations. No branch of a `where` overflows, since that would make the derived gradient NaN."""
+"""Activations."""
 
 import math
 
@@ -28,7 +28,7 @@ def ThresholdedRelu(x: Array, alpha: float) -> Array:
 
 @computed
 def Elu(x: Array, alpha: float) -> Array:
-    return np.where(x < 0, alpha * np.expm1(np.minimum(x, 0)), x)
+    return np.where(x > 0, x, alpha * np.expm1(x))
 
 
 @computed
@@ -38,7 +38,7 @@ def Selu(x: Array, alpha: float, gamma: float) -> Array:
 
 @computed
 def Celu(x: Array, alpha: float) -> Array:
-    return np.where(x < 0, alpha * np.expm1(np.minimum(x, 0) / alpha), x)
+    return np.where(x > 0, x, alpha * np.expm1(x / alpha))
 
 
 @computed
@@ -46,15 +46,9 @@ def Shrink(x: Array, bias: float, lambd: float) -> Array:
     return np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0))
 
 
-def _decay(x: Array) -> Array:
-    """exp(-|x|), with the slope at 0 that goes with `x < 0`."""
-    return np.exp(np.where(x < 0, x, -x))
-
-
 @computed
 def Sigmoid(x: Array) -> Array:
-    decay = _decay(x)
-    return np.where(x < 0, decay, 1) / (1 + decay)
+    return 1 / (1 + np.exp(-x))
 
 
 @computed
@@ -69,7 +63,7 @@ def HardSwish(x: Array) -> Array:
 
 @computed
 def Softplus(x: Array) -> Array:
-    return np.where(x < 0, 0, x) + np.log1p(_decay(x))
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
 @computed

@@ -49,7 +49,7 @@ def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reducti
     key[axis] = indices + (indices < 0) * size
     steps = [math.prod(x.shape[at + 1 :]) for at in range(x.ndim)]
     places = sum(index * step for index, step in zip(key, steps, strict=True))  # NumPy is far quicker with one index
-    return _scatter(x.ravel(), (places.ravel(),), updates.ravel(), reduction).reshape(x.shape)
+    return _scatter(x.ravel(), (np.ravel(places),), updates.ravel(), reduction).reshape(x.shape)
 
 
 @computed

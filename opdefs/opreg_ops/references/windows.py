@@ -130,7 +130,7 @@ def _overlap(windows: Array, slide: Slide, axis: int, length: int) -> Array:
     """Adds up windows where they meet along an axis, which counts from the end. Their elements are on axis 2."""
     later, shape = [slice(None)] * (-1 - axis), [*windows.shape[:2], *windows.shape[3:]]
     shape[axis] = max(slide.reach, slide.before + length)
-    y = np.zeros_like(windows, shape=shape)
+    y: Array = np.zeros_like(windows, shape=shape)
     for at, tap in enumerate(slide.taps()):
         y[..., tap, *later] += windows[:, :, at]
     return y[..., slide.before : slide.before + length, *later]
@@ -141,7 +141,7 @@ def _fold(combine: Any, slide: Slide, axis: int, *arrays: Array, term: Any = lam
     later = [slice(None)] * (-1 - axis)
     if slide.kernel <= _MAX_UNROLLED:
         return reduce(combine, (term(*(x[..., tap, *later] for x in arrays)) for tap in slide.taps()))
-    key = ..., slide.taps()[0], *later, slice(None, None, slide.dilation)
+    key: Any = ..., slide.taps()[0], *later, slice(None, None, slide.dilation)
     return combine.reduce(term(*(np.moveaxis(sliding_window_view(x, slide.span, axis)[key], -1, 0) for x in arrays)))
 
 

@@ -54,6 +54,7 @@ _UNSIGNED = {
 _FLOAT = {
     "divide": "{0} / {1}",
     "reciprocal": "1 / {0}",
+    "round_to_odd": "round_to_odd({0})",
     "round_float16": "round_float16({0})",
     "maximum": "maximum_{T}({0}, {1})",
     "minimum": "minimum_{T}({0}, {1})",

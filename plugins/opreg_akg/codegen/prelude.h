@@ -126,6 +126,12 @@ INLINE float round_float16(float x) {
   return or_nan(__builtin_copysignf(rounded, x), x);
 }
 
+// Towards zero, with the last bit set if anything was lost. A later rounding then goes as it would from x itself.
+INLINE float round_to_odd(double x) {
+  float nearest = x;
+  return float_of((bits_of(nearest) - (__builtin_fabs(nearest) > __builtin_fabs(x))) | (nearest != x));
+}
+
 // ---- Extremes as NumPy has them: a NaN wins. Written so that the choice by size is one instruction.
 
 #define EXTREMES(T)                                                                           \

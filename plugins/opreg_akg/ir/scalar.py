@@ -83,6 +83,8 @@ def convert(make: Make, value: Any, dtype: str) -> Any:
         return value.args[0]
     if value.op == "cast" and (value.dtype, dtype) == ("float16", "float32"):
         return make("round_float16", dtype, value.args)  # half the work of going there and back
+    if (value.dtype, dtype) == ("float64", "float16"):
+        value = make("round_to_odd", "float32", [value])  # NumPy rounds once, and two plain roundings may differ
     if "float32" not in (value.dtype, dtype) and (value.dtype in NARROW or dtype in NARROW):
         value = make("cast", "float32", [value])
     return make("cast", dtype, [value])

@@ -56,10 +56,11 @@ def _check_size(document: Node, shared: int) -> None:
 
 def _parents(like: Node | None, earlier: Mapping[str, Mapping[str, Node]]) -> Iterator[Mapping[str, Node]]:
     for item in like.items() if like else ():
-        name = item.text("like")
+        if (name := item.text("like")) is None:
+            continue
         if name in earlier:
             yield earlier[name]
-        elif name is not None:
+        else:
             item.mistake(f"no op or template {brief(name)} comes before this in the file{suggest(name, earlier)}")
 
 

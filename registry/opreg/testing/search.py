@@ -1,8 +1,8 @@
 """Draws a case that meets the rule.
 
 Free draws seldom meet a convolution's. So Hypothesis draws what it likes, and a seeded walk then changes whichever
-choices the rule complains of, keeping each change that gets at least as far. That walk favours
-defaults and empty results, which meet any rule, so a second one then wins back what was lost.
+choices the rule complains of, keeping each change that gets at least as far. That walk favours defaults and empty
+results, which meet any rule, so a second one then wins back what was lost.
 """
 
 import math

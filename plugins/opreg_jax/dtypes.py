@@ -20,7 +20,7 @@ def settled(call: opreg.bridging.Call) -> tuple[opreg.bridging.Call, dict[int, n
     for at, x in enumerate(tensors):
         if x is None or type(x) in opreg.bridging.LITERALS:
             continue
-        if not isinstance(x, jax.Array):
+        if not isinstance(x, jax.Array) or jax.dtypes.issubdtype(x.dtype, jax.dtypes.extended):  # a random key fails
             tensors[at] = _as_jax_would_hold(call, at, call.as_arrays([at])[at], has_x64)
         elif x.weak_type:
             tensors[at] = _like_its_siblings(call, at)

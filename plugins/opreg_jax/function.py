@@ -1,40 +1,61 @@
 """An op as a function of JAX. On values it runs at once; on tracers it becomes a primitive."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jaxlib import xla_client
 
 import opreg
 from opreg_jax.arrays import empty, to_jax
 from opreg_jax.dtypes import narrowed, output_dtype, settled
 from opreg_jax.tracing import traced
 
+_ONLY_ARRAYS = frozenset({xla_client.ArrayImpl})
+_MAX_PLAIN = 1024
 _WORTH_ALIGNING = 1 << 16  # bytes of input, above which a copy of the result costs more than preparing for it
 
 
 def function_of(op: opreg.Op) -> Callable[..., Any]:
+    plain: set[Hashable] = set()  # the calls whose arrays have been seen to go to the op just as they are
+
     def function(*inputs: Any, out: Any = None, **attrs: Any) -> Any:
-        call, widened = settled(_bind(op, inputs, attrs))
+        if attrs:
+            _check_attrs(op, attrs)
+        key = None
+        if out is None and _ONLY_ARRAYS.issuperset(map(type, inputs)):
+            key = opreg.bridging.revision(op), jax.config.jax_enable_x64, *[x.aval for x in inputs]
+            if key in plain:
+                return _as_jax(op, opreg.bridging.as_outputs(op(*map(np.asarray, inputs), **attrs)), inputs[0])
+        call, widened = settled(opreg.bridging.bind(op, inputs, attrs))
         is_traced = any(isinstance(x, jax.core.Tracer) for x in call.tensors)
         if out is not None:
             _check_out(op, out, is_traced)
-        return opreg.bridging.as_result(traced(call, widened)) if is_traced else _run(call, widened, out)
+        if is_traced:
+            return opreg.bridging.as_result(traced(call, widened))
+        if (
+            key
+            and inputs
+            and not (widened or call.overwritten or _is_large(inputs) or any(x.weak_type for x in inputs))
+        ):
+            if len(plain) >= _MAX_PLAIN:
+                plain.clear()
+            plain.add(key)
+        return _run(call, widened, out)
 
     function.__name__ = function.__qualname__ = op.name
     function.__doc__ = op.doc
     return function
 
 
-def _bind(op: opreg.Op, inputs: tuple[Any, ...], attrs: Mapping[str, Any]) -> opreg.bridging.Call:
+def _check_attrs(op: opreg.Op, attrs: Mapping[str, Any]) -> None:
     for name, value in attrs.items():
         if isinstance(value, jax.core.Tracer):
             raise opreg.ArgumentError(
                 f"{op.definition.label} needs the value of its attribute {name}, which JAX is tracing; "
                 f"use static_argnames={name!r} or functools.partial"
             )
-    return opreg.bridging.bind(op, inputs, attrs)
 
 
 def _check_out(op: opreg.Op, out: Any, is_traced: bool) -> None:
@@ -49,8 +70,15 @@ def _run(call: opreg.bridging.Call, widened: Mapping[int, Any], out: Any) -> Any
     call = call.on([x if x is None else np.asarray(x, widened.get(at)) for at, x in enumerate(call.tensors)])
     if out is not None:
         return op(*call.inputs, out=out, **call.attrs)
-    is_large = sum(x.nbytes for x in call.tensors if x is not None) >= _WORTH_ALIGNING
-    results = _run_aligned(call) if is_large and not call.overwritten else call.run_on_copies()
+    is_aligned = _is_large(call.tensors) and not call.overwritten
+    return _as_jax(op, _run_aligned(call) if is_aligned else call.run_on_copies(), like)
+
+
+def _is_large(arrays: Sequence[Any]) -> bool:
+    return bool(sum(x.nbytes for x in arrays if x is not None) >= _WORTH_ALIGNING)
+
+
+def _as_jax(op: opreg.Op, results: Sequence[Any], like: Any) -> Any:
     return opreg.bridging.as_result(to_jax([narrowed(op, y, output_dtype(op, y.dtype)) for y in results], like))
 
 

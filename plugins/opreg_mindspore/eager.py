@@ -9,20 +9,27 @@ from mindspore.graph.api import _pynative_executor
 from mindspore.graph.jit_context import jit_context
 
 import opreg
-from opreg_mindspore.graph import Staged, why_no_gradient
+from opreg_mindspore.graph import Staged, is_in_place, why_no_gradient
 from opreg_mindspore.staging import without_values
 from opreg_mindspore.tensors import is_inexact, to_numpy, to_tensor
 
+_ONLY_TENSORS = frozenset({ms.Tensor})
+
 
 def call_eagerly(op: opreg.Op, /, *inputs: Any, out: Any = None, **attrs: Any) -> Any:
-    label = op.definition.label
     if jit_context():  # ms.jit(capture_mode="trace") sees only primitives, and would take our result for a constant
         return Staged(op, without_values(inputs), attrs if out is None else {**attrs, "out": out})(*inputs)
-    call = opreg.bridging.bind(op, inputs, attrs)
+    is_recorded = _pynative_executor.requires_grad()
+    if out is None and not is_recorded and _ONLY_TENSORS.issuperset(map(type, inputs)) and not is_in_place(op):
+        results = op(*map(to_numpy, inputs), **attrs)
+        return opreg.bridging.as_result(list(map(to_tensor, opreg.bridging.as_outputs(results))))
+    label, call = op.definition.label, opreg.bridging.bind(op, inputs, attrs)
+    if loose := [at for at, x in enumerate(call.tensors) if not isinstance(x, ms.Tensor) and hasattr(x, "dtype")]:
+        call = call.on(list((dict(enumerate(call.tensors)) | call.as_arrays(loose)).values()))
     written = call.overwritten
     for at in written.values():
         _check_writable(call.tensors[at], f"{label} overwrites {call.ports[at].name}, which")
-    if is_recorded := _pynative_executor.requires_grad():
+    if is_recorded:
         for name, value in attrs.items():
             if _is_inexact(value) and value._requires_grad:
                 raise opreg.GradientError(f"{label} has no gradient for its attribute {name}; give it as a number")

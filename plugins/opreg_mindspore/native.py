@@ -31,7 +31,7 @@ def launcher() -> str | None:
         check_white_list(path)
     except opreg.BuildError:
         return None
-    return None if ":" in str(path) else f"{path}:Launch"
+    return f"{path}:Launch" if ":" not in str(path) and path.exists() else None  # the cache may have been cleared
 
 
 def register(primitive: str, tensors: Sequence[opreg.TensorSpec], record: Record) -> None:

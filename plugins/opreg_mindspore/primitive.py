@@ -72,6 +72,10 @@ class Primitive(ops.Custom):  # type: ignore[misc]
         dtypes = [TensorType(mindspore_dtype(spec.dtype)) for spec in outputs]
         return {"shape": opreg.bridging.as_result(shapes), "dtype": opreg.bridging.as_result(dtypes), "value": None}
 
+    def __deepcopy__(self, _memo: Any) -> "Primitive":
+        """It has no state, so copies of a Cell can share it."""
+        return self
+
     def _out_shape(self, *shapes: Any) -> Any:
         dtypes = chain(self._dtypes, repeat(self._dtypes[-1])) if self._dtypes else ()  # the last may be variadic
         found: Any = [spec.shape for spec in self._infer(list(map(opreg.TensorSpec, dtypes, shapes)))]

@@ -19,6 +19,7 @@ def test_the_same_kind_comes_out(ops, dtype, wrap):
     x, weight = (floats(*shape).astype(opreg.numpy_dtype(dtype)) for shape in [(3, 4), (4,)])
     y = wrap(lambda x: ops["Affine"](x, weight, scale=2))(jnp.asarray(x))
     assert isinstance(y, jax.Array)
+    assert all((ops["Affine"](jnp.asarray(x), jnp.asarray(weight), scale=2) == y).all() for _ in range(2))
     np.testing.assert_array_equal(np.asarray(y), ops["Affine"](x, weight, scale=2), strict=True)
 
 
@@ -56,6 +57,16 @@ def test_an_in_place_op_gives_a_new_array(ops, wrap):
     total = jnp.ones(3)
     assert wrap(ops["Accumulate"].export("jax"))(total, total).tolist() == [2, 2, 2]
     assert total.tolist() == [1, 1, 1]
+
+
+def test_a_repeated_call_follows_x64(reg):
+    op = reg.op("Minus", inputs={"x": "int64[N]"}, outputs={"y": "int64[N]"}, backend="pyfunc")(np.negative)
+    minus, x = op.export("jax"), jnp.arange(2)
+    assert [minus(x).tolist() for _ in range(3)] == [[0, -1]] * 3
+    with jax.enable_x64(), pytest.raises(opreg.OpregError, match="must be int64"):
+        minus(x)
+    with pytest.raises(opreg.ArgumentError, match="cannot take"):
+        minus(jax.random.key(0))
 
 
 def test_out_takes_only_numpy_arrays(ops):

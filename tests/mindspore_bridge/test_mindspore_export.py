@@ -1,5 +1,6 @@
 """An exported op in eager and in graph mode, beside the same op on NumPy arrays."""
 
+import copy
 import subprocess
 import sys
 
@@ -163,6 +164,25 @@ def test_a_trace_does_not_take_the_result_for_a_constant(write):
     """
     command = [sys.executable, write("trace_it.py", script), ROOT / "tests" / "bridged_ops" / "ops.yaml"]
     assert subprocess.check_output(command, text=True, timeout=100).endswith("[1.0, 16.0] 108.0\n")
+
+
+def test_a_copied_cell_trains(ops, mode):
+    class Scale(ms.nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.affine, self.weight = ops["Affine"].export("mindspore"), ms.Parameter(ms.Tensor([0.0, 0.0]))
+
+        def construct(self, x):
+            return self.affine(x, self.weight, scale=2.0)
+
+    net, x = copy.deepcopy(Scale()), ms.Tensor([1.0, 1.0])
+    optimizer = ms.nn.SGD(net.trainable_params(), 0.125)
+    step = ms.nn.TrainOneStepCell(ms.nn.WithLossCell(net, ms.nn.MSELoss()), optimizer)
+    assert [step(x, x).item() for _ in range(3)] == [1, 0.25, 0.0625]
+
+
+def test_it_goes_straight_to_grad(ops):
+    assert ms.grad(ops["Total"].export("mindspore"))(ms.Tensor([3.0])).tolist() == [6]
 
 
 def test_vmap(ops):

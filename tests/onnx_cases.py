@@ -67,7 +67,8 @@ def check(op, case, backends=None):
         narrowed = op.using(backend=backend, target="ascend" if backend in ("tbe", "aicpu") else "cpu")
         try:
             results = narrowed(*case.inputs, **case.attrs)
-        except opreg.SelectionError:
+        except opreg.SelectionError as error:
+            assert {why.code for why in error.rejected} <= {"dtype", "excluded", "target"}, f"{case.name}: {error}"
             continue
         for result, expected in zip(results if type(results) is tuple else [results], case.outputs, strict=True):
             assert_matches(result, expected, case.rtol, case.atol, f"{case.name} on {backend}")

@@ -89,6 +89,7 @@ def test_named_sizes_come_through(std, name, inputs, attrs, expected):
     [
         ("Conv", ["float32[1,3,2]", "float32[8,3,3]"], {}, "a window of 3 does not fit in 2"),
         ("MaxPool", ["float32[1,1,4]"], {"kernel_shape": [1], "pads": [0, 1], "ceil_mode": 1}, "less than the window"),
+        ("MaxPool", ["float32[1,1,0]"], {"kernel_shape": [3], "pads": [2, 1]}, "size > 0"),
         ("Slice", ["float32[4]", [0], [4], [0], [0]], {}, "step cannot be 0"),
         ("Slice", ["float32[4,4]", [0, 0], [4, 4], [0, -2]], {}, "given twice"),
         ("Einsum", ["float32[2,3]"], {"equation": "ii"}, "3 is not 2"),

@@ -131,6 +131,13 @@ def test_pools_are_torch_s(std, window, ceil_mode):
     np.testing.assert_allclose(y, average(torch.from_numpy(x), kernel, strides, pads, ceil_mode, False), atol=1e-12)
 
 
+def test_column_major_places_are_those_of_the_transposed_channel(std):
+    x = floats(1, 1, 3, 4, 5)
+    for op in on_the_host(std["MaxPool"]):
+        y, places = op(x, kernel_shape=[2, 2, 2], storage_order=1)
+        np.testing.assert_array_equal(x.T.flat[places], y)
+
+
 def test_long_windows_compile_to_the_same(std):
     x, attrs = floats(2, 2, 40, 5).round(), {"kernel_shape": [17, 2], "pads": [3, 0, 1, 1], "strides": [3, 1]}
     for name in ("MaxPool", "AveragePool"):

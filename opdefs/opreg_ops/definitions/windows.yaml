@@ -23,6 +23,7 @@ attrs:
   strides: *sizes
 requires:
   - len(D) > 0
+  - all(size > 0 for size in D)
   - not strides or len(strides) == len(D)
   - not strides or min(strides) > 0
   - not dilations or len(dilations) == len(D)
@@ -96,7 +97,6 @@ outputs:
 requires:
   - C % group == 0
   - M == group * MG
-  - all(size > 0 for size in D)
   - not output_padding or len(output_padding) == len(D)
   - not output_padding or min(output_padding) >= 0
   - not output_shape or len(output_shape) == len(D)

@@ -43,10 +43,6 @@ class Slide(NamedTuple):
         length = self.reach - self.span + 1
         return [slice(start, start + length, self.stride) for start in range(0, self.span, self.dilation)]
 
-    def widths(self, size: int) -> tuple[int, int]:
-        """The padding that the windows touch. With `ceil_mode`, that may be more than was asked for."""
-        return self.before, max(self.reach - self.before - size, 0)
-
     def sharing(self, padding: int, auto_pad: str) -> "Slide":
         padding = max(padding, 0)
         before = padding // 2 if auto_pad == "SAME_UPPER" else padding - padding // 2
@@ -71,10 +67,15 @@ def _slides(x: Array, kernel: Sizes, auto_pad: str, ceil_mode: bool = False, **a
 
 def _padded(x: Array, slides: Sequence[Slide], fill: Any = 0) -> Array:
     """Along the last axes, one for each slide."""
-    widths = [slide.widths(size) for slide, size in zip(slides, x.shape[-len(slides) :], strict=True)]
-    if not any(map(any, widths)):
+    shape, inside = list(x.shape), []
+    for axis, slide in enumerate(slides, -len(slides)):
+        inside.append(slice(slide.before, slide.before + x.shape[axis]))
+        shape[axis] = max(inside[-1].stop, slide.reach)  # with ceil_mode, that may pass the padding that was asked for
+    if tuple(shape) == x.shape:
         return x
-    return np.pad(x, [(0, 0)] * (x.ndim - len(slides)) + widths, constant_values=fill)
+    padded: Array = np.full_like(x, fill, shape=shape, order="C")
+    padded[..., *inside] = x
+    return padded
 
 
 @computed
@@ -165,7 +166,8 @@ def MaxPool(x: Array, kernel_shape: Sizes, storage_order: bool, count: int = 2, 
         y, places = peaks, _fold(np.minimum, slide, axis, y, places, term=partial(_if_peak, peaks, area))
     found = places < area
     if storage_order:
-        places = np.take(np.arange(area).reshape(space, order="F"), places, mode="clip")
+        digits = [places // math.prod(space[at + 1 :]) % size for at, size in enumerate(space)]
+        places = sum(digit * math.prod(space[:at]) for at, digit in enumerate(digits))
     starts = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(space)) * area
     return y, np.where(found, starts + places, -1)
 

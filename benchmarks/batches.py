@@ -9,7 +9,7 @@ from itertools import islice, product
 from pathlib import Path
 
 import opreg
-from measure import print_table
+from measure import headline, print_table
 
 KERNELS = 200
 STEPS = ("np.tanh({})", "np.exp({})", "np.abs({})", "({} * x)", "({} + 1)", "np.maximum({}, x)")
@@ -70,6 +70,7 @@ def main():
         libraries = len(opreg.BuildCache().entries())
     serial = next(iter(times.values()))
     rows = [(way, f"{taken:.1f}", f"{serial / taken:.2f}") for way, taken in times.items()]
+    headline("200 builds as a batch, against one after another", serial / times["`reg.build`"])
     print_table((f"{KERNELS} kernels, {libraries} distinct libraries", "Seconds", "Speed-up"), rows)
 
 

@@ -11,7 +11,7 @@ import torch
 import tvm_ffi.cpp
 
 import opreg
-from measure import best_times, comparison, print_comparisons
+from measure import best_times, comparison, headline, print_comparisons
 
 KERNELS = Path(__file__).resolve().parent / "kernels"
 TORCH = "torch.library.Library.impl"
@@ -86,6 +86,9 @@ def main():
         }
     )
     times |= best_times({"miss": lambda: add(x := next(unseen), x)})
+    headline("A small call, Python kernel, against torch.library", times["torch"] / times["pyfunc"])
+    headline("A small call, C++ kernel, against torch.library", times["torch"] / times["aot"])
+    headline("A small call, C++ kernel, against bare tvm-ffi", times["tvm"] / times["aot"])
     print_comparisons(
         comparison(work, times[ours], peer_name, times[theirs], bar)
         for work, ours, peer_name, theirs, bar in [

@@ -13,7 +13,7 @@ import torch
 
 import opreg
 from fused_cases import CASES
-from measure import best_times, print_table
+from measure import best_times, headline, print_table
 
 SIZES = {"small": (32, 256), "middle": (512, 1024), "large": (4096, 4096), "odd": (333, 1001)}
 PEERS = ("torch.compile", "jax.jit", "NumPy")
@@ -82,6 +82,8 @@ def main():
     rows = [[name, *(cell(times[name, size]) for size in sizes)] for name in dict.fromkeys(name for name, _ in times)]
     rows.append(["**geometric mean**", *(means(own for key, own in times.items() if key[1] == size) for size in sizes)])
     print_table(["Function", *(f"{size}, {SIZES[size][0]}x{SIZES[size][1]}" for size in sizes)], rows)
+    for peer, column in zip(PEERS, zip(*map(speedups, times.values()), strict=True), strict=True):
+        headline(f"Generated kernels, against {peer}", geometric_mean(column))
     worst = min(times, key=lambda key: min(speedups(times[key])))
     print(f"Geometric mean over all: {means(times.values())} (the bars are 2 / 2 / 5)")
     print(

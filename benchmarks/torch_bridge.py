@@ -5,12 +5,13 @@ python benchmarks/torch_bridge.py [calls] [layers]
 
 import sys
 from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
 import torch
 
 import opreg
-from measure import best_times, comparison, print_comparisons, print_table
+from measure import best_times, comparison, headline, print_comparisons, print_table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "transformer"
 SHAPES = [(64, 256), (1024, 1024), (4096, 4096)]
@@ -61,6 +62,8 @@ def calls():
         torch.testing.assert_close(ours(), peer())
         times = best_times({"ours": ours, "peer": peer})
         rows.append(comparison(work, times["ours"], "custom_op", times["peer"], bar))
+        if work in ("Exported op", "Forward and backward"):
+            headline(f"{work}, 8 elements, against torch's custom_op", times["peer"] / times["ours"])
     print_comparisons(rows)
 
 
@@ -85,6 +88,8 @@ def layers():
                 times = best_times(contenders, rounds=7, pause=0.02)
                 speeds = [f"{times[peer] / times['opreg']:.2f}x" for peer in ("eager", "compiled")]
                 rows.append((name, "x".join(map(str, shape)), work, f"{times['opreg'] * 1e6:,.0f}", *speeds))
+    trained = [float(row[-1][:-1]) for row in rows if "backward" in row[2]]
+    headline("RMSNorm and SwiGLU with gradients, against torch.compile", geometric_mean(trained))
     print_table(("Op", "float32", "Pass", "opreg, µs", "Faster than eager", "Faster than torch.compile"), rows)
 
 

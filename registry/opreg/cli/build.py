@@ -145,7 +145,7 @@ def _dask_executor(address: str, stack: ExitStack) -> "Executor":
     except ImportError:
         raise OpregError("--scheduler needs Dask, which the extra `dask` installs") from None
     try:
-        client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))  # type: ignore[no-untyped-call]
+        client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
     except (OSError, ValueError) as error:
         raise OpregError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     if not client.nthreads():

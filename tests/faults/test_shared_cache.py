@@ -45,7 +45,7 @@ def test_a_full_or_read_only_disk(tmp_path):
         assert is_right is True and "No space left on device; OPREG_CACHE_DIR moves it. Using" in warning
     for (error,) in results["all full"]:
         assert "No space left on device; OPREG_CACHE_DIR moves it. A temporary folder does not do either" in error
-    assert [own[0] for own in results["generated"]] == results["roomy"] * 2
+    assert [own[0] for own in results["generated"]] == results["roomy"] * 3 and results["roomy"][0][0]
     assert results["read-only, cached"] == [True]
     assert results["read-only"][0] is True and "Read-only file system" in results["read-only"][1]
     assert "Read-only file system; OPREG_CACHE_DIR moves it" in results["all read-only"][0]

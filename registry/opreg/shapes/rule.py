@@ -14,6 +14,7 @@ from opreg.shapes.scope import COUNT, INDEX, Scope
 from opreg.shapes.syntax import WILDCARD, Expression, Item, PortRule, expressions_of, parse_size
 
 MAX_VARIADIC_OUTPUTS = 4096
+MAX_LEARNED = 256  # named sizes; the rule runs again for each
 
 
 class _Step(NamedTuple):
@@ -80,14 +81,20 @@ class Rule:
     def __call__(
         self, shapes: Sequence[Any], attrs: Mapping[str, Any], count: int | None = None, values: Mapping[str, Any] = {}
     ) -> tuple[Any, ...]:
-        try:
-            return self._function(shapes, attrs, count, values)
-        except Learned as learned:
-            name, value = learned.name, learned.value
-        try:
-            return self(_substitute(tuple(shapes), {name: value}), attrs, count, values)
-        except Contradiction as error:
-            raise Contradiction(f"{error}, given that {name} must be {show(value)}") from None
+        latest, given, turns = None, "", 0
+        while turns <= MAX_LEARNED:
+            try:
+                if latest:
+                    shapes = _substitute(tuple(shapes), latest)
+                return self._function(shapes, attrs, count, values)
+            except Learned as learned:
+                latest, turns = {learned.name: learned.value}, turns + 1
+                given = f", given that {learned.name} must be {show(learned.value)}{given}"
+            except Contradiction as error:
+                if not given:
+                    raise
+                raise Contradiction(f"{error}{given}") from None
+        raise Contradiction(f"the rule settles more than {MAX_LEARNED} named sizes; give them as numbers")
 
     def _explain(self, step: int, error: Exception, variables: Mapping[str, Any]) -> Contradiction:
         subject, names = self._steps[step]

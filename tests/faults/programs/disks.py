@@ -35,9 +35,9 @@ def outcome(function, temporary):
 
 def generated():
     """Whether it is right, and has the threads that a first set of flags gives."""
-    keys = {"inputs": {"x": "float32[N]"}, "outputs": {"y": "float32[N]"}}
-    kernel = opreg.Registry(packs=False).op("Twice", **keys, backend="akg")(lambda x: x + x).build("float32[1]")
-    return [kernel(np.ones(1, "float32")).tolist(), b"GOMP_parallel" in kernel.artifacts["kernel.so"]]
+    keys, x = {"inputs": {"x": "float32[N]"}, "outputs": {"y": "float32[N]"}}, np.ones(10**6, "float32")
+    kernel = opreg.Registry(packs=False).op("Twice", **keys, backend="akg")(lambda x: x + x).build(x)
+    return [bool((kernel(x) == 2).all()), b"GOMP_parallel" in kernel.artifacts["kernel.so"]]
 
 
 results = {"roomy": outcome(generated, roomy), "full": [], "all full": [], "generated": []}
@@ -46,7 +46,7 @@ for value, options in enumerate([*(f"size={size}k" for size in (4, 8, 12, 20)), 
     path = write_ops(folder / "ops", value)
     results["all full"].append(outcome(lambda: added(path), disk))  # noqa: B023
     results["full"].append(outcome(lambda: added(path) == value, roomy))  # noqa: B023
-for size in (24, 40):
+for size in (24, 40, 52):
     mount(f"size={size}k")
     results["generated"].append(outcome(generated, roomy))
 

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import time
@@ -156,7 +155,7 @@ def test_shared_libraries_of_one_name_are_never_mixed_up(value, write, tmp_path)
 
 def test_a_build_killed_in_mid_compile_leaves_no_lock(value, write, wrapper, tmp_path):
     pid = tmp_path / "pid"
-    # The first compiler outlives its build, and keeps writing to its output file.
+    # The first compiler keeps writing to its output file until it is killed with its builder.
     orphan = f'echo $$ > "{pid}"; for last; do :; done; while :; do echo rubbish > "$last"; sleep 0.002; done'
     wrapper(f'[ -e "{pid}" ] || {{ exec 2>/dev/null; {orphan}; }}')
     write("value.c", "#define VALUE 9\n" + KERNEL)
@@ -164,7 +163,4 @@ def test_a_build_killed_in_mid_compile_leaves_no_lock(value, write, wrapper, tmp
         while builder.poll() is None and not (pid.exists() and pid.read_text()):
             time.sleep(0.02)
         builder.kill()
-    try:
-        assert value() == 9  # while the first compiler is still alive
-    finally:
-        os.kill(int(pid.read_text()), 9)
+    assert value() == 9

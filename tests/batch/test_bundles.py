@@ -5,6 +5,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from random import Random
 
@@ -91,7 +92,8 @@ def test_open_sizes_cost_no_other_kernel_its_place_and_no_folder_is_named(librar
     batch = library.build([("Dense", "float32[n,3]"), BUILDS[1]], bundle=tmp_path / "lib.opreg", cpu="native")
     assert [result.status for result in batch.results] == ["skipped", "built"]
     assert opened(batch.bundle)["Dense"](floats(5, 3)).shape == (5, 2)
-    assert str(tmp_path) not in str(archive.unpack(batch.bundle))
+    with zipfile.ZipFile(batch.bundle) as content:
+        assert not any(bytes(tmp_path) in content.read(name) for name in content.namelist())
 
 
 @pytest.mark.skipif("x86-64-v3" not in opreg.cpu.levels(), reason="needs AVX")

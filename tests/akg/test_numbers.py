@@ -158,3 +158,17 @@ def test_float64_is_rounded_to_float16_once():
         np.nan,
     ]
     check(lambda x: x.astype("float16"), np.array([near_ties, np.negative(near_ties)]), tolerance=0)
+
+
+@pytest.mark.parametrize("function", [np.fmod, np.remainder, np.floor_divide])
+def test_float32_division_is_exact_for_quotients_of_any_size(reg, function):
+    keys = {"inputs": dict.fromkeys("ab", "float32[N]"), "outputs": {"y": "float32[N]"}}
+    op = reg.op("Divide", **keys, backend="akg")(lambda a, b: function(a, b))
+    random = np.random.default_rng(0)
+    b = (random.standard_normal(200_000) * 2.0 ** random.integers(-140, 90, 200_000)).astype("float32")
+    a = b * np.round(random.standard_normal(b.size) * 2.0 ** random.integers(0, 28, b.size)).astype("float32")
+    a = np.where(random.random(b.size) < 0.5, a, np.nextafter(a, b[::-1]))  # on a multiple of b, or just beside one
+    with np.errstate(all="ignore"):
+        expected = function(a, b)
+    np.testing.assert_array_equal(op(a, b), expected)
+    np.testing.assert_array_equal(np.signbit(op(a, b))[expected == 0], np.signbit(expected)[expected == 0])

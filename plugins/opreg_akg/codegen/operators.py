@@ -64,8 +64,8 @@ _FLOAT = {
     "isinf": "__builtin_fabs{f}({0}) == __builtin_inf{f}()",
     "isfinite": "__builtin_fabs{f}({0}) < __builtin_inf{f}()",
     **{name: f"__builtin_{name}{{f}}({{0}})" for name in ("sqrt", "floor", "ceil", "rint", "trunc")},
-    **{name: f"__builtin_{name}{{f}}({{0}}, {{1}})" for name in ("copysign", "fmod")},
-    **{name: f"{name}_{{T}}({{0}}, {{1}})" for name in ("floor_divide", "remainder")},
+    "copysign": "__builtin_copysign{f}({0}, {1})",
+    **{name: f"{name}_{{T}}({{0}}, {{1}})" for name in ("floor_divide", "remainder", "fmod")},
 }
 
 

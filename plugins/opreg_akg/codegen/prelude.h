@@ -134,11 +134,13 @@ INLINE float round_to_odd(double x) {
 
 // ---- Extremes as NumPy has them: a NaN wins. Written so that the choice by size is one instruction.
 
-#define EXTREMES(T)                                                                           \
-  INLINE T maximum_##T(T a, T b) { T larger = a > b ? a : b; return a != a ? a : larger; }    \
-  INLINE T minimum_##T(T a, T b) { T smaller = a < b ? a : b; return a != a ? a : smaller; }
-EXTREMES(float)
-EXTREMES(double)
+INLINE double or_nan_double(double result, double x) { return x != x ? x : result; }
+
+#define EXTREMES(T, OR_NAN)                                                                   \
+  INLINE T maximum_##T(T a, T b) { T larger = a > b ? a : b; return OR_NAN(larger, a); }      \
+  INLINE T minimum_##T(T a, T b) { T smaller = a < b ? a : b; return OR_NAN(smaller, a); }
+EXTREMES(float, or_nan)
+EXTREMES(double, or_nan_double)
 
 // ---- Division as NumPy has it: towards minus infinity, and with no trap.
 
@@ -156,13 +158,22 @@ INLINE uint64_t power_int(uint64_t base, uint64_t exponent) {
   return result;
 }
 
+// libm's takes a turn per bit of the quotient. For one of up to 24 bits, each step here is exact in double.
+INLINE float fmod_float(float a, float b) {
+  double quotient = (double)a / b;
+  if (!(__builtin_fabs(quotient) < 0x1p24 && __builtin_fabsf(b) < __builtin_inff())) return __builtin_fmodf(a, b);
+  return __builtin_copysignf(a - (int32_t)quotient * (double)b, a);
+}
+INLINE double fmod_double(double a, double b) { return __builtin_fmod(a, b); }
+
 #define FLOAT_DIVISION(T, f)                                                                 \
   INLINE T remainder_##T(T a, T b) {                                                         \
-    T rest = __builtin_fmod##f(a, b);                                                        \
-    return rest == 0 ? __builtin_copysign##f(0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
+    T rest = fmod_##T(a, b);                                                                 \
+    T moved = blend_##T((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);              \
+    return __builtin_copysign##f(moved, b);                                                  \
   }                                                                                          \
   INLINE T floor_divide_##T(T a, T b) {                                                      \
-    T rest = __builtin_fmod##f(a, b);                                                        \
+    T rest = fmod_##T(a, b);                                                                 \
     T exact = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));                         \
     T whole = __builtin_floor##f(exact);                                                     \
     return b == 0 ? a / b : exact == 0 ? __builtin_copysign##f(0, a / b) : whole + (exact - whole > (T)0.5); \

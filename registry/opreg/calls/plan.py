@@ -42,7 +42,9 @@ class Plan:
         if not (self._converts or self.written) and len(built.outputs) == len(request.outputs):
             if kernel.exact:
                 self.run, self._fill = kernel.run, None if literals else kernel.fill
-            elif len(built.outputs) == 1 and (spec := built.outputs[0]).is_static:
+            elif len(built.outputs) > 1:
+                self.run = lambda *inputs: tuple(self._check([kernel.run(*inputs)], inputs))
+            elif built.outputs and (spec := built.outputs[0]).is_static:
                 self.run, self.checked = kernel.run, False
                 self.dtype, self.shape = numpy_dtype(spec.dtype), spec.shape
         if literals:

@@ -1,6 +1,7 @@
 """Holds what a kernel returns to the op's rule."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from sys import getrefcount
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from opreg.calls.arrays import is_masked, native
 from opreg.errors import KernelError, brief, plural
-from opreg.model.arrays import Array, name_of
+from opreg.model.arrays import Array, name_of, numpy_dtype
 from opreg.model.spec import TensorSpec, trusted_spec
 from opreg.plugins.api import Request
 from opreg.shapes.dims import show
@@ -24,11 +25,16 @@ class ResultChecker:
         self._wanted = wanted
         self._stored = [trusted_spec(spec.dtype, spec.device_shape, spec.format) for spec in request.outputs]
 
+    @cached_property
+    def _usual(self) -> list[tuple[Any, Any]]:
+        return [(numpy_dtype(spec.dtype), spec.shape) for spec in self._stored]
+
     def __call__(self, box: list[Any], inputs: Sequence[Any]) -> list[Array]:
         """`box` holds the result, and the caller must keep no other reference to it."""
         arrays = self._split(box.pop(), inputs)
         for at in range(len(arrays)):
-            arrays[at] = _as_spec(arrays[at], self._stored[at], self._names[at])
+            if not (type(arrays[at]) is np.ndarray and (arrays[at].dtype, arrays[at].shape) == self._usual[at]):
+                arrays[at] = _as_spec(arrays[at], self._stored[at], self._names[at])
             in_place = at in self._overwritten and arrays[at] is inputs[self._overwritten[at]]
             if not (in_place or (arrays[at].flags.carray and _is_unshared(arrays, at))):
                 arrays[at] = arrays[at].copy()
@@ -38,7 +44,7 @@ class ResultChecker:
         count = len(self._stored)
         if result is None and len(self._overwritten) == count:
             return [inputs[at] for at in self._overwritten.values()]
-        results = list(result) if isinstance(result, tuple | list) else [result]
+        results = list(result) if isinstance(result, (tuple, list)) else [result]
         if not self._wanted <= len(results) <= count:
             names = ", ".join(dict.fromkeys(self._names))
             raise KernelError(f"the op has {plural(count, 'output')} ({names}), but the kernel gave {len(results)}")

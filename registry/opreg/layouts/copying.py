@@ -24,6 +24,7 @@ _LARGE = 1 << 20  # bytes; below this, a copier is not worth loading
 _TILE = 1 << 18  # bytes; a tile of each side stays in the second-level cache
 _SHORT = 32  # elements; an innermost loop of up to this many is mostly overhead
 _PER_THREAD = 1 << 21  # bytes
+_MAX_THREADS = 8
 
 
 def copy(target: Array, source: Array) -> None:
@@ -33,15 +34,24 @@ def copy(target: Array, source: Array) -> None:
     order = sorted(range(target.ndim), key=lambda axis: -abs(target.strides[axis]))
     target, source = (np.atleast_1d(array.transpose(order).squeeze()) for array in (target, source))
     copy_share = partial(_copy_share, target, source, _copiers() if target.nbytes >= _LARGE else [])
-    threads = min(os.cpu_count() or 1, 8, target.nbytes // _PER_THREAD)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS, target.nbytes // _PER_THREAD)
     if threads < 2:
         copy_share((slice(None),))
         return
-    with ThreadPoolExecutor(threads - 1) as pool:  # NumPy and the copiers work without Python's lock
-        shares = _shares(target, source, threads)
-        others = pool.map(copy_share, shares[1:])
-        copy_share(shares[0])
-        list(others)
+    shares = _shares(target, source, threads)
+    others = {_pool(os.getpid()).submit(copy_share, share): share for share in shares[1:]}
+    copy_share(shares[0])
+    for other, share in others.items():
+        if other.cancel():  # no thread has got to it yet
+            copy_share(share)
+        else:
+            other.result()
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes as long as copying 4 MB. NumPy and the copiers work without Python's lock."""
+    return ThreadPoolExecutor(_MAX_THREADS - 1, "opreg-copy")
 
 
 def _is_plain(target: Array, source: Array) -> bool:

@@ -15,7 +15,7 @@ import opreg
 from opreg_aot.record import Record
 from opreg_jax import native
 from opreg_jax.arrays import Array, empty, read_only, to_jax
-from opreg_jax.batching import Batch
+from opreg_jax.batching import Batch, fill_each
 
 
 class Step(ABC):
@@ -25,7 +25,8 @@ class Step(ABC):
     outputs: Sequence[opreg.bridging.Shaped]  # without the batch's axes
 
     @abstractmethod
-    def fill(self, operands: Sequence[Array], outputs: Sequence[Array], batch: Batch) -> None: ...
+    def fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
+        """For one item of the batch."""
 
     def record(self) -> Record | None:
         """The same work as a launch from C, if it is one."""
@@ -63,7 +64,7 @@ def _run(*operands: Any, step: Step, batch: Batch) -> list[jax.Array]:
     opreg.check_fits_in_memory(step.label, list(map(opreg.TensorSpec.of, avals)))
     outputs = [empty(y.shape, y.dtype) for y in avals]
     # A caller's own numbers and NumPy arrays come through as they are, in dtypes that JAX only pretends to have cast.
-    step.fill([read_only(np.asarray(x, jax.typeof(x).dtype).view()) for x in operands], outputs, batch)
+    fill_each(step.fill, [read_only(np.asarray(x, jax.typeof(x).dtype).view()) for x in operands], outputs, batch)
     return to_jax(outputs, next((x for x in operands if isinstance(x, jax.Array)), None))
 
 
@@ -72,7 +73,7 @@ def _lower(context: mlir.LoweringRuleContext, *operands: Any, step: Step, batch:
         return native.lower(context, operands, record, batch)
 
     def callback(_context: Any, outputs: Any, *buffers: Any) -> None:
-        step.fill(list(map(read_only, buffers)), list(map(np.asarray, outputs)), batch)
+        fill_each(step.fill, list(map(read_only, buffers)), list(map(np.asarray, outputs)), batch)
 
     return mlir.lower_fun(buffer_callback(callback, list(context.avals_out)))(context, *operands)
 

@@ -12,7 +12,6 @@ from jax.custom_derivatives import SymbolicZero
 import opreg
 from opreg_aot.record import Record, record_of
 from opreg_jax.arrays import Array
-from opreg_jax.batching import Batch, fill_at_once, fill_each
 from opreg_jax.dtypes import narrowed, output_dtype
 from opreg_jax.primitive import Step, apply, placed_alike
 
@@ -55,11 +54,7 @@ class _Forward(Step):
         record = record_of(self.call)  # in any case, so that a kernel that cannot be built fails before the run
         return None if self._is_narrowed or self._widened.keys() & self.places else record
 
-    def fill(self, operands: Sequence[Array], outputs: Sequence[Array], batch: Batch) -> None:
-        if self._unknown or not fill_at_once(self.call, self._fill, operands, outputs, batch):
-            fill_each(self._fill, operands, outputs, batch)
-
-    def _fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
+    def fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
         call = self.on(operands)
         if self._is_narrowed or call.overwritten:
             for output, result in zip(outputs, call.run_on_copies(), strict=True):
@@ -81,10 +76,7 @@ class _Backward(Step):
             for x in map(forward.call.tensors.__getitem__, wrt)
         ]
 
-    def fill(self, operands: Sequence[Array], outputs: Sequence[Array], batch: Batch) -> None:
-        fill_each(self._fill, operands, outputs, batch)
-
-    def _fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
+    def fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
         forward = self._forward
         inputs, last = len(forward.places), len(operands) - len(self._given)
         call = forward.on(operands[:inputs])

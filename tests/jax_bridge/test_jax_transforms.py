@@ -125,22 +125,12 @@ def test_the_rows_of_a_batch_reach_a_native_kernel_aligned(ops):
     assert_close(jax.jit(jax.vmap(ops["Root"].export("jax")))(x), np.sqrt(x))
 
 
-@pytest.mark.parametrize(
-    ("rule", "kernel", "most_calls"),
-    [
-        ("float32[*B, D]", lambda x: x / x.max(-1, keepdims=True), 4),
-        ("float32[*B, D]", lambda x: x / x.max(), 102),  # it mixes the rows of *B, which a rule cannot show
-        ("float32[*S]", lambda x: np.flip(x), 100),
-    ],
-)
-def test_vmap_calls_a_batched_python_kernel_once(reg, rule, kernel, most_calls):
-    calls = []
-    op = reg.op("Rows", inputs={"x": rule}, outputs={"y": rule}, backend="pyfunc")(
-        lambda x: calls.append(0) or kernel(x)
-    )
-    x = floats(100, 3)
-    assert_close(jax.vmap(op.export("jax"))(x), np.stack([kernel(row) for row in x]))
-    assert len(calls) <= most_calls
+@pytest.mark.parametrize("rule", ["float32[*B, D]", "float32[*S]"])
+def test_vmap_keeps_items_apart_though_the_kernel_mixes_rows(reg, rule):
+    op = reg.op("Peak", inputs={"x": rule}, outputs={"y": rule}, backend="pyfunc")(lambda x: x / x.max())
+    x = np.ones((10, 3), "float32")
+    x[3] = 0.25  # one call for the batch would be wrong in this item alone
+    assert_close(jax.vmap(op.export("jax"))(x), jnp.ones((10, 3)))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """A call outside graphs. The kernel runs on the tensors' own memory, at a fraction of the cost of an `ops.Custom`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mindspore as ms
@@ -9,7 +9,7 @@ from mindspore.graph.api import _pynative_executor
 from mindspore.graph.jit_context import jit_context
 
 import opreg
-from opreg_mindspore.graph import Staged, is_in_place, why_no_gradient
+from opreg_mindspore.graph import Staged, is_in_place, leaves, why_no_gradient
 from opreg_mindspore.staging import without_values
 from opreg_mindspore.tensors import is_inexact, to_numpy, to_tensor
 
@@ -30,14 +30,22 @@ def call_eagerly(op: opreg.Op, /, *inputs: Any, out: Any = None, **attrs: Any) -
     for at in written.values():
         _check_writable(call.tensors[at], f"{label} overwrites {call.ports[at].name}, which")
     if is_recorded:
-        for name, value in attrs.items():
-            if _is_inexact(value) and value._requires_grad:
-                raise opreg.GradientError(f"{label} has no gradient for its attribute {name}; give it as a number")
+        _check_constants(call, attrs)
     results = _record(call) if is_recorded else _run(call)
     for at, source in written.items():
         if at < len(results):
             results[at] = _copy(call.tensors[source], results[at])
     return opreg.bridging.as_result(results if out is None else _written_to(out, results, label))
+
+
+def _check_constants(call: opreg.bridging.Call, attrs: Mapping[str, Any]) -> None:
+    """An attribute, or a list that stands for a tensor, is taken by value."""
+    constants = [(f"its attribute {name}; give it as a number", value) for name, value in attrs.items()]
+    pairs = zip(call.tensors, call.ports, strict=True)
+    constants += [(f"the items of {port.name}; stack them", x) for x, port in pairs if isinstance(x, list | tuple)]
+    for what, value in constants:
+        if any(_is_inexact(leaf) and leaf._requires_grad for leaf in leaves(value)):
+            raise opreg.GradientError(f"{call.op.definition.label} has no gradient for {what}")
 
 
 def _as_arrays(tensors: Sequence[Any]) -> list[Any]:

@@ -23,7 +23,7 @@ class Staged:
         label = op.definition.label
         if "out" in attrs:
             raise opreg.ArgumentError(f"{label} takes no out= in a graph; use the result")
-        if any(isinstance(x, Variable) for x in _leaves([*inputs, *attrs.values()])):
+        if any(isinstance(x, Variable) for x in leaves([*inputs, *attrs.values()])):
             raise opreg.ArgumentError(f"{label} takes a number or an attribute in a graph only if it is a constant")
         call, paths = _bound(op, inputs, attrs)
         operands, written = call.operands, call.overwritten
@@ -49,8 +49,8 @@ class Staged:
         return outputs[0] if len(outputs) == 1 else outputs
 
 
-def _leaves(value: Any) -> list[Any]:
-    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, tuple | list) else [value]
+def leaves(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple | list) else [value]
 
 
 def _bound(

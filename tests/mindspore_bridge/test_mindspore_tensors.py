@@ -89,6 +89,11 @@ def test_an_attribute_is_not_detached(ops):
         ms.grad(lambda x: ops["Affine"](x, x, scale=x.sum()))(tensor(4))
 
 
+def test_a_tensor_in_a_list_is_not_detached(ops):
+    with pytest.raises(opreg.GradientError, match="the items of weight"):
+        ms.grad(lambda x: ops["Affine"](x, [x.sum(), x.sum()]))(tensor(4, 5))
+
+
 @pytest.mark.parametrize("earlier", [[], [tensor(1)], [np.ones(1, "float32")]], ids=["cold", "tensor", "array"])
 def test_a_plain_call_in_a_graph_fails_and_is_not_detached(reg, earlier):
     op = reg.op("Twice", **UNARY, backend="pyfunc")(lambda x: 2 * x)

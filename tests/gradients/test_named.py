@@ -168,3 +168,10 @@ def test_an_inlined_op_keeps_its_backward_op(reg, add):
     outer = akg_op(lambda x: rounded(x * 1.2) ** 2, reg=reg)
     assert outer(X).tolist() == [1, 4, 16]
     np.testing.assert_allclose(outer.backward((0,))([X], (), [G], {})[0], G * 2 * np.rint(X * 1.2) * 1.2)
+
+
+def test_a_cast_input_gets_its_gradient_in_its_own_dtype(add, mul):
+    add("MulGrad", "x w dy", "dx dw", lambda x, w, g: (g * w, g * x))
+    widened, inputs = mul.using(casts="widen"), [X.astype("float16"), W.astype("float16")]
+    (dx,) = widened.backward((0,))(inputs, (), [G.astype(widened(*inputs).dtype)], {})
+    np.testing.assert_array_equal(dx, (G * W).astype("float16"), strict=True)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opreg.errors import ArgumentError, GradientError
-from opreg.gradients.tensors import Registered, check_wrt, flat_ports, input_ports, zeros
+from opreg.gradients.tensors import Registered, check_wrt, flat_ports, input_ports, is_floating, zeros
 from opreg.gradients.wiring import Role, find_backward, wire
 from opreg.model.definition import Port
+from opreg.model.dtypes import Cast
 from opreg.model.spec import TensorSpec
 from opreg.stages.arguments import Narrowing
 
@@ -79,6 +80,8 @@ class Named:
         )
         results = results if type(results) is tuple else (results,)
         gradients = tuple([results[at] for at in route.results])
+        if self._narrowing.casts is not Cast.NONE:  # an input may have been cast on the way in
+            gradients = tuple(map(_cast_back, gradients, [inputs[at] for at in self._wrt]))
         for at, gradient in zip(self._wrt, gradients):  # noqa: B905 (a keyword is slow)
             if gradient.dtype != inputs[at].dtype or gradient.shape != inputs[at].shape:
                 raise self._error(f"gave {_spec(gradient)} for {route.inputs[at].name}, which is {_spec(inputs[at])}")
@@ -122,6 +125,10 @@ class Named:
 
     def _error(self, message: str) -> GradientError:
         return GradientError(f"{self._backward.definition.label}, the backward op of {self._op.label}, {message}")
+
+
+def _cast_back(gradient: Any, source: Any) -> Any:
+    return gradient.astype(source.dtype, copy=False) if is_floating(_spec(gradient)) else gradient
 
 
 def _spec(tensor: Any) -> TensorSpec | None:

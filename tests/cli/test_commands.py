@@ -24,6 +24,32 @@ def test_list_and_show(opreg_cli, monkeypatch):
     assert json.loads(opreg_cli("show", "RmsNorm", "--as", "op-info").stdout.splitlines()[0])["op_name"] == "RmsNorm"
 
 
+def test_show_and_docs_tell_of_gradients_codes_and_the_reference(opreg_cli, write, tmp_path):
+    path = write(
+        "op.yaml",
+        """
+        template: Unary
+        inputs: {x: "float32[N]"}
+        outputs: {y: "float32[N]"}
+        ---
+        op: A
+        like: Unary
+        attrs: {mode: {type: str, default: up, codes: {0: up, 1: down}}}
+        grad: AGrad
+        test: {values: {x: [0, N]}, tolerance: .inf, examples: [{inputs: [[1.5]]}]}
+        impls: [{backend: pyfunc, func: "numpy:abs", reference: true}]
+        """,
+    )
+    opreg_cli("docs", path, "-o", tmp_path / "site")
+    for text in (opreg_cli("show", "-f", path, "A").stdout, (tmp_path / "site" / "index.html").read_text()):
+        for said in ("x: float32[N]", "mode has the codes 0=up, 1=down", "its backward op is AGrad", "reference: true"):
+            assert said in text
+    data = json.loads(opreg_cli("show", "-f", path, "A", "--json").stdout)
+    assert data["test"] == {"values": {"x": ["0", "N"]}, "examples": [{"inputs": [[1.5]]}], "tolerance": "Infinity"}
+    assert (data["grad"], data["attrs"][0]["codes"]) == ("AGrad", {"0": "up", "1": "down"})
+    assert data["impls"][0]["reference"] is True
+
+
 def test_text_from_a_definition_cannot_steer_the_terminal(opreg_cli, write):
     path = write("op.yaml", r'{op: A, outputs: {}, doc: "\e]0;title\a[bold]"}')
     assert r"\x1b]0;title\x07[bold]" in opreg_cli("list", "-f", path, "A").stdout

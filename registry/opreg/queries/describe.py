@@ -1,10 +1,11 @@
 """An op as plain data, for `--json` and the HTML catalogue."""
 
+from collections.abc import Mapping
 from itertools import chain, islice
 from typing import Any
 
 from opreg.catalog.summary import Summary
-from opreg.model.definition import Attr, Cell, Impl, OpDef, Port, Signature
+from opreg.model.definition import Attr, Cell, Domain, Impl, OpDef, Port, Signature
 from opreg.model.dtypes import DTYPES, FAMILIES
 
 MAX_EXPANDED = 64  # a pattern of more rows is shown as one, with several dtypes in a cell
@@ -23,8 +24,22 @@ def op_data(op: OpDef, max_rows: int) -> dict[str, Any]:
         "location": str(op.location),
         "aliases": op.aliases,
         **_signature_data(op.signature),
+        "grad": op.grad,
+        "test": domain_data(op.test),
         "impls": [_impl_data(impl, max_rows) for impl in op.impls],
     }
+
+
+def domain_data(domain: Domain) -> dict[str, Any]:
+    """In our YAML's keys, without those that say nothing."""
+    examples = [{"inputs": example.inputs, "attrs": example.attrs} for example in domain.examples]
+    fields = {
+        "values": {name: list(map(str, bounds)) for name, bounds in domain.values.items()},
+        "where": list(map(str, domain.where)),
+        "examples": [{key: value for key, value in example.items() if value} for example in examples],
+    }
+    tolerance = {} if domain.tolerance == 1 else {"tolerance": domain.tolerance}
+    return {key: value for key, value in fields.items() if value} | tolerance
 
 
 def _signature_data(signature: Signature) -> dict[str, Any]:
@@ -43,13 +58,14 @@ def _port_data(port: Port) -> dict[str, Any]:
 
 
 def _attr_data(attr: Attr) -> dict[str, Any]:
-    keys = ("name", "type", "required", "default", "choices", "aliases", "doc", "facts")
+    keys = ("name", "type", "required", "default", "choices", "codes", "aliases", "doc", "facts")
     return {key: getattr(attr, key) for key in keys}
 
 
 def _impl_data(impl: Impl, max_rows: int) -> dict[str, Any]:
     """With more than `max_rows`, `rows` is None and `patterns` has each port's dtypes and format."""
-    data = {key: getattr(impl, key) for key in ("backend", "target", "priority", "pattern", "options", "facts")}
+    keys = ("backend", "target", "priority", "reference", "pattern", "options", "facts")
+    data = {key: getattr(impl, key) for key in keys}
     data |= {"location": str(impl.location), "signature": impl.signature and _signature_data(impl.signature)}
     if sum(map(len, impl.patterns)) <= max_rows:
         return data | {"rows": impl.rows}
@@ -64,9 +80,11 @@ def statements(op: OpDef) -> list[str]:
     lines += [f"requires {condition}" for condition in signature.requires]
     lines += [f"{port.name} overwrites {port.inplace}" for port in op.outputs if port.inplace]
     lines += [f"{attr.name} is one of: {', '.join(map(str, attr.choices))}" for attr in op.attrs if attr.choices]
+    lines += [f"{attr.name} has the codes {_settings_text(attr.codes)}" for attr in op.attrs if attr.codes]
     lines += [f"{part.name}: {part.doc}" for part in parts if part.doc]
     lines += [f"{attr.name} is also called {', '.join(attr.aliases)}" for attr in op.attrs if attr.aliases]
     lines += [f"also called {', '.join(op.aliases)}"] if op.aliases else []
+    lines += [f"its backward op is {op.grad}"] if op.grad else []
     return [*lines, f"defined at {op.location}"]
 
 
@@ -85,10 +103,11 @@ def impl_statements(op: OpDef, impl: Impl) -> list[str]:
 
 def impl_title(impl: Impl) -> str:
     settings = {**impl.options, "target": impl.target, "priority": impl.priority or None, "pattern": impl.pattern}
+    settings["reference"] = "true" if impl.reference else None
     return "  ".join([impl.backend, *(f"{key}: {value}" for key, value in settings.items() if value is not None)])
 
 
-def _settings_text(facts: dict[str, Any]) -> str:
+def _settings_text(facts: Mapping[Any, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in facts.items())
 
 

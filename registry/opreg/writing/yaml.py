@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from opreg.errors import OpregError
-from opreg.model.definition import Attr, Cell, Domain, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
+from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port, RowPattern, Signature
 from opreg.model.dtypes import FAMILIES
+from opreg.queries.describe import domain_data
 from opreg.reading.rows import plain_row
 from opreg.reading.yaml import plain_scalar
 
@@ -51,7 +52,7 @@ def documents_of(op: OpDef, folder: Path | None) -> Iterator[dict[str, Any]]:
         if added := [impl for impl in impls if "signature" not in impl]:
             yield {"op": op.label, "impls": added}
     else:
-        tail = {"infer": _function(op.infer, folder), "grad": op.grad, "impls": impls, "test": _domain(op.test)}
+        tail = {"infer": _function(op.infer, folder), "grad": op.grad, "impls": impls, "test": domain_data(op.test)}
         yield head | _signature(op.signature) | _given(tail)
 
 
@@ -84,15 +85,6 @@ def _attr(attr: Attr) -> Any:
     more |= _given({"required": attr.required and bool(more)})
     more |= _given({key: getattr(attr, key) for key in ("choices", "codes", "aliases", "doc", "facts")})
     return {"type": attr.type, **more} if more else attr.type
-
-
-def _domain(domain: Domain) -> dict[str, Any]:
-    fields = {
-        "values": {name: list(map(str, bounds)) for name, bounds in domain.values.items()},
-        "where": list(map(str, domain.where)),
-        "examples": [_given({"inputs": example.inputs, "attrs": example.attrs}) for example in domain.examples],
-    }
-    return _given(fields) | ({} if domain.tolerance == 1 else {"tolerance": domain.tolerance})
 
 
 def _impl(op: OpDef, impl: Impl, folder: Path | None) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def _default_workers() -> int:
     limit = os.environ.get("MS_BUILD_PROCESS_NUM") or str(_MAX_WORKERS)
     if not (limit.isdecimal() and 1 <= int(limit) <= _MAX_WORKERS):
         raise opreg.ArgumentError(f"MS_BUILD_PROCESS_NUM must be 1 to {_MAX_WORKERS}, not {limit!r}")
-    return min(len(os.sched_getaffinity(0)), int(limit))
+    return min(opreg.cpu.cores(), int(limit))
 
 
 class ParallelCompiler:

@@ -1,5 +1,6 @@
 """What this machine's CPU can run, and the levels that a kernel can be built for."""
 
+import os
 import platform
 import re
 from functools import cache
@@ -24,6 +25,11 @@ _INSTRUCTIONS = re.compile(
 def _first_cpu() -> str:
     with open("/proc/cpuinfo") as cpuinfo:
         return cpuinfo.read(16384).partition("\n\n")[0]
+
+
+def cores() -> int:
+    """Those that this process may use, which in a container can be far fewer than the machine has."""
+    return len(os.sched_getaffinity(0))
 
 
 def identity() -> list[str]:

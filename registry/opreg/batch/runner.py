@@ -49,7 +49,7 @@ def run_batch(
     spare = {cpu.level_named("portable")} - needed if bundle and not levels else set()
     shop = _Shop(executor, [level for level in cpu.levels() if level in needed | spare] or [None], spare, bool(bundle))
     ops, entries = tasks_of(builds, lookup)
-    pool = ThreadPoolExecutor(jobs or (_IN_FLIGHT if executor else len(os.sched_getaffinity(0)) + 1))
+    pool = ThreadPoolExecutor(jobs or (_IN_FLIGHT if executor else cpu.cores() + 1))
     try:
         futures = {at: pool.submit(shop.make, task) for at, task in enumerate(entries) if isinstance(task, Task)}
         progress(0, len(futures))

@@ -50,7 +50,7 @@ def _chosen(
     named = [registry[name] for name in names if not is_pattern(name)]
     matched = list(registry) if loaded is None and not names else ops_named(registry, names or loaded or ())
     if backend == "gradient":
-        matched = [op for op in matched if op.definition.grad or op._pipeline().derives_gradient]
+        matched = [op for op in matched if op._pipeline().has_gradient]
     elif backend or target:
         fitting = set(registry.find(backend=backend, target=target))
         matched = [op for op in matched if op in fitting]

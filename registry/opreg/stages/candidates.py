@@ -41,9 +41,6 @@ class Candidate:
         """The target that it is written for."""
         return self.impl.target or (self.backend.targets[0] if self.backend else "cpu")
 
-    def is_for(self, target: str) -> bool:
-        return self.impl.target in (None, target) and (self.backend is None or target in self.backend.targets)
-
     def obstacle(self, target: str) -> Refusal | None:
         """What keeps this from running on the target, whatever the inputs."""
         name, own_target = self.impl.backend, self.impl.target

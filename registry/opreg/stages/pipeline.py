@@ -54,8 +54,9 @@ class Pipeline:
         return self._all
 
     @property
-    def derives_gradient(self) -> bool:
-        return any(candidate.backend and candidate.plugin.has("build_backward") for candidate in self.candidates)
+    def has_gradient(self) -> bool:
+        """Whether the op names a backward op, or has a backend that may derive one."""
+        return bool(self.op.grad) or any(c.backend and c.plugin.has("build_backward") for c in self.candidates)
 
     def of(self, impls: Sequence[Impl]) -> "Pipeline":
         """One that chooses among these implementations alone. The others still say what the outputs are."""

@@ -4,7 +4,6 @@ They are kept in the cache: a folder per op and machine, a file per class. The f
 implementations, so a change to that list ends its records.
 """
 
-import hashlib
 import json
 import math
 import os
@@ -14,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from opreg.cache import BuildCache
+from opreg.cache.variants import digest
 from opreg.model.definition import Impl, OpDef
 from opreg.reading.files import BUNDLE
 from opreg.stages.arguments import Arguments
@@ -45,7 +45,7 @@ class Winners:
             default=lambda value: getattr(value, "__qualname__", type(value).__name__),
             skipkeys=True,
         )
-        return self._cache.root / "winners" / _digest(key)
+        return self._cache.root / "winners" / digest(key.encode())
 
     @cached_property
     def _by_class(self) -> dict[str, Impl]:
@@ -62,7 +62,7 @@ class Winners:
     def record(self, class_: str, winner: Impl) -> None:
         at = next(at for at, impl in enumerate(self._op.impls) if impl is winner)
         record = {"op": self._op.qualified_name, "class": class_, "impl": at}
-        self._cache.write(self._folder / f"{_digest(class_)}.json", json.dumps(record).encode())
+        self._cache.write(self._folder / f"{digest(class_.encode())}.json", json.dumps(record).encode())
 
     def forget(self) -> int:
         count = len(self._by_class)
@@ -73,7 +73,3 @@ class Winners:
 def _home(impl: Impl) -> str:
     """A bundle is unpacked to a new folder each time, and the names of its files say what is in them."""
     return "" if impl.location.file.lower().endswith(BUNDLE) else str(impl.folder)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -4,12 +4,12 @@ Three kinds of process share a test. This one hands each op to a driver. A drive
 worker run them, so a crash or a hang costs only that worker.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 from typing import Any
 
+from opreg import cpu
 from opreg.errors import ArgumentError, OpregError
 from opreg.op import Op
 from opreg.testing.benching import Benchmark, Timing, bench, forget_winners
@@ -93,7 +93,7 @@ def _run(work: list[tuple[Suite, list[Any]]], jobs: int | None, progress: Progre
     waiting = list(reversed(range(len(work))))
     progress(0, len(work))
     with ExitStack() as stack:
-        idle = [stack.enter_context(closing(Worker(drive))) for _ in range(jobs or os.cpu_count() or 1)]
+        idle = [stack.enter_context(closing(Worker(drive))) for _ in range(jobs or cpu.cores())]
         busy: dict[Any, tuple[Worker, int]] = {}
         while waiting or busy:
             while waiting and idle:

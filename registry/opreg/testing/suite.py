@@ -52,8 +52,8 @@ class Suite:
         found: list[Candidate | None] = [
             c for c in candidates if backend in (None, c.impl.backend) and target in (None, c.home)
         ]
-        has_gradient = self._op.definition.grad or self._pipeline.derives_gradient
-        return found + [None] * bool(has_gradient and backend in (None, GRADIENT) and target in (None, "cpu"))
+        wants_gradient = backend in (None, GRADIENT) and target in (None, "cpu")
+        return found + [None] * (wants_gradient and self._pipeline.has_gradient)
 
     def outcomes(self, subjects: list[Candidate | None]) -> Iterator[Outcome]:
         if not subjects:

@@ -4,16 +4,26 @@ import re
 import subprocess
 import sys
 from importlib.util import find_spec
+from textwrap import dedent
 
 import pytest
 
-from support import RMS_NORM, ROOT, python
+import opreg
+from opreg.cli import main
+from opreg.plugins import hooks
+from support import RMS_NORM, ROOT, needs_compiler, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+HOOKS = [name for name in dir(hooks) if name.startswith("opreg_")]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return list(map(dedent, found))
+
+
+def commands(page):
+    return "".join(text for text in blocks(page, "sh") if re.search("^opreg ", text, re.MULTILINE))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
@@ -32,9 +42,24 @@ def test_yaml_examples_load(reg, write, text):
     assert len(reg.load(write("op.yaml", text))) == 1
 
 
-def test_the_command_line_example_runs():
-    script = f'opreg() {{ "{sys.executable}" -m opreg "$@"; }}\n' + blocks(ROOT / "docs" / "cli.md", "sh")[0]
-    assert "y: float32[2,4]" in subprocess.check_output(["sh", "-ec", script], cwd=ROOT, text=True)
+@needs_compiler
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_command_line_examples_run(page, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")  # what the commands write stays out of the clone
+    script = f'opreg() {{ "{sys.executable}" -m opreg "$@"; }}\n' + commands(page)
+    done = subprocess.run(["sh", "-exc", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "no op matches" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("names", "written"),
+    [(opreg.__all__, r"`@?(opreg\.)?{}\b"), (HOOKS, r"(`|def ){}\("), (main.list_commands(None), r"\| `{}\b")],
+    ids=["public names", "hooks", "commands"],
+)
+def test_the_manual_lists(names, written):
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in names if not re.search(written.format(name), manual)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

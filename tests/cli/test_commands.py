@@ -121,6 +121,9 @@ def test_check(opreg_cli, write):
     [
         (("show", *FILE, "RmsNrom"), 1, "did you mean 'RmsNorm'"),
         (("list", "-f", "absent.yaml"), 1, "No such file"),
+        (("list", "-f", RMS_NORM.parents[1] / "rms_nrom"), 1, f"did you mean '{RMS_NORM.parent}'"),
+        (("run", *CALL, "--backend", "pyfunc", "-o", RMS_NORM / "out"), 1, "cannot write"),
+        (("run", *FILE, "RmsNorm", "é" * 200, "float32[4]"), 1, "is not a spec"),
         (("infer", *FILE, "RmsNorm", "float32[2,4]", "float32[5]"), 1, "5 is not 4"),
         (("run", *FILE, "RmsNorm", "absent.npy", "float32[4]"), 1, "cannot read absent.npy"),
         (("run", *FILE, "RmsNorm", RMS_NORM, "float32[4]"), 1, "as a .npy file"),

@@ -11,7 +11,7 @@ import click
 
 from opreg.cli.calls import choice_data
 from opreg.cli.inputs import call_options, in_each_size, narrowed, read_call, size_option
-from opreg.cli.session import Report, complete_op, definition_paths, load, ops_named, reporting
+from opreg.cli.session import Report, complete_op, definition_paths, load, ops_named, reporting, writing
 from opreg.cli.terminal import byte_size, progress_bar
 from opreg.errors import ArgumentError, DefinitionError, Location, Mistake, OpregError
 from opreg.op import Op
@@ -175,9 +175,7 @@ def _is_text(content: bytes) -> bool:
 
 
 def _write(file: Path, content: bytes) -> None:
-    try:
+    with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.unlink(missing_ok=True)  # a running program may have the old one mapped
         file.write_bytes(content)
-    except OSError as error:
-        raise ArgumentError(f"cannot write {error.filename}: {error.strerror}") from None

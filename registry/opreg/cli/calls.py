@@ -9,7 +9,6 @@ import click
 
 from opreg.cli.inputs import NARROWING, call_options, narrowed, read_call
 from opreg.cli.session import Report, op_argument, rejection_data, reporting
-from opreg.errors import ArgumentError
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.registry import Registry
@@ -27,12 +26,7 @@ def op_command(function: Callable[..., Report]) -> click.Command:
     @functools.wraps(function)
     def command(registry: Registry, name: str, inputs: Sequence[str], attrs: Sequence[str], **options: Any) -> Report:
         op = narrowed(registry[name], options)
-        try:
-            return function(
-                op, *read_call(op, inputs, attrs), **{k: v for k, v in options.items() if k not in NARROWING}
-            )
-        except OSError as error:
-            raise ArgumentError(f"cannot write {error.filename}: {error.strerror}") from None
+        return function(op, *read_call(op, inputs, attrs), **{k: v for k, v in options.items() if k not in NARROWING})
 
     decorated = op_argument(call_options(reporting()(command)))
     return click.command(epilog=_INPUTS_HELP, context_settings={"ignore_unknown_options": True})(decorated)

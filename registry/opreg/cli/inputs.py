@@ -3,9 +3,9 @@
 import ast
 import functools
 import math
+import os
 from collections.abc import Mapping, Sequence
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import click
@@ -67,7 +67,7 @@ def _sizes(text: str) -> list[tuple[str, int]]:
 
 
 def _input(text: str) -> Any:
-    if text.lower().endswith(".npy") or (Path(text[:200]).is_file() and "[" not in text):
+    if text.lower().endswith(".npy") or (os.path.isfile(text) and "[" not in text):
         from opreg.cli.tensors import read_npy
 
         return read_npy(text)

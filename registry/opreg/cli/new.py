@@ -7,7 +7,7 @@ from string import Template
 
 import click
 
-from opreg.cli.session import Report, reporting
+from opreg.cli.session import Report, reporting, writing
 from opreg.errors import ArgumentError
 from opreg.registry import Registry
 
@@ -62,12 +62,10 @@ def _write(kind: str, folder: Path, **values: str) -> list[Path]:
     }
     if taken := [str(path) for path in templates if path.exists()]:
         raise ArgumentError(f"nothing was written: {', '.join(taken)} would be overwritten")
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for path, template in templates.items():
             path.write_text(Template(template.read_text("utf-8")).substitute(values), "utf-8")
-    except OSError as error:
-        raise ArgumentError(f"cannot write {error.filename}: {error.strerror}") from None
     return list(templates)
 
 

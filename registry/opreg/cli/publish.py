@@ -3,16 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from opreg.cli.filters import chosen_ops, filter_options
-from opreg.cli.session import Report, definition_paths, load, load_data, reporting, tell
-from opreg.errors import ArgumentError, OpregError, plural, suggest
+from opreg.cli.session import Report, definition_paths, load, load_data, reporting, tell, writing
+from opreg.errors import ArgumentError, plural, suggest
 from opreg.op import Op
 from opreg.registry import Registry
 
@@ -55,14 +54,6 @@ def _declared_in(script: Path, registry: Registry) -> list[dict[str, Any]]:
     raise ArgumentError(f"{script} declares no op{broken}")
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OpregError(f"cannot write {error.filename or path}: {error.strerror}") from None
-
-
 @click.command()
 @_SUBJECTS
 @click.option("-t", "--to", "--as", "to", metavar="FORMAT", help="yaml, op-info, ini, cann-json or msopgen.")
@@ -89,7 +80,7 @@ def convert(
         return Report(data, "", failed=True)
     if out is None:
         return Report(data | {"text": text}, text.removesuffix("\n"))
-    with _writing(out):
+    with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(text, "utf-8", "backslashreplace")
     return Report(data | {"path": out}, f"wrote {plural(len(ops), 'op')} to {out}")
@@ -142,7 +133,7 @@ def docs(_: Registry, subjects: Sequence[str], out: Path, title: str, **filters:
         for one in registry.plugins()
         if one.kind == "backends" and not one.error
     }
-    with _writing(out):
+    with writing(out):
         page = write_catalogue([op.definition for op in ops], targets, title, out)
     return Report({"path": page, "ops": len(ops), **load_data(registry)}, f"wrote {plural(len(ops), 'op')} to {page}")
 
@@ -160,6 +151,6 @@ def schema(_: Registry, out: Path | None) -> Report:
     text = json.dumps(data, indent=2)
     if out is None:
         return Report(data, text)
-    with _writing(out):
+    with writing(out):
         out.write_text(text + "\n")
     return Report({"path": out}, f"wrote {out}")

@@ -6,13 +6,14 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from opreg.cli.terminal import printable
-from opreg.errors import DefinitionError, FlawWarning, OpregError, PluginError, SelectionError, plural
+from opreg.errors import ArgumentError, DefinitionError, FlawWarning, OpregError, PluginError, SelectionError, plural
 from opreg.op import Op
 from opreg.registry import Registry
 
@@ -98,6 +99,15 @@ def load(registry: Registry, paths: Sequence[str], *, counts_others: bool = True
         lines.append(f"{plural(len(registry.passed_over), 'file')} passed over, with no definitions")
     tell(lines)
     return names
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """An error such as a full disk names no file, so `path` stands in."""
+    try:
+        yield
+    except OSError as error:
+        raise ArgumentError(f"cannot write {error.filename or path}: {error.strerror}") from None
 
 
 def ops_named(registry: Registry, names: Sequence[str]) -> list[Op]:

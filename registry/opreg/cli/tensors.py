@@ -5,6 +5,7 @@ from tokenize import TokenError
 
 import numpy as np
 
+from opreg.cli.session import writing
 from opreg.errors import ArgumentError
 from opreg.model.arrays import Array, numpy_dtype
 
@@ -21,10 +22,11 @@ def read_npy(path: str) -> Array:
 
 
 def write_npy(path: Path, array: Array) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial.npy")  # the path may be that of a mapped input
-    np.save(partial, np.array(array.tolist(), str) if array.dtype.kind == "T" else array, allow_pickle=False)
-    return partial.replace(path)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(partial, np.array(array.tolist(), str) if array.dtype.kind == "T" else array, allow_pickle=False)
+        return partial.replace(path)
 
 
 def preview(array: Array) -> str:

@@ -95,6 +95,6 @@ def _read(file: str) -> bytes:
 
 def unreadable(error: OSError) -> Mistake:
     path = Path(error.filename)
-    is_missing = isinstance(error, FileNotFoundError)
-    beside = [str(file) for file in path.parent.glob("*.*") if file.suffix == path.suffix] if is_missing else []
+    others = path.parent.glob("[!.]*") if isinstance(error, FileNotFoundError) else ()
+    beside = [str(other) for other in others if other.suffix == path.suffix]
     return Mistake(Location(str(path)), f"cannot read it: {error.strerror}{suggest(path, beside)}")

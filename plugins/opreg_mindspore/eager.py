@@ -9,7 +9,7 @@ from mindspore.graph.api import _pynative_executor
 from mindspore.graph.jit_context import jit_context
 
 import opreg
-from opreg_mindspore.graph import Staged, is_in_place, leaves, why_no_gradient
+from opreg_mindspore.graph import Staged, leaves, why_no_gradient
 from opreg_mindspore.staging import without_values
 from opreg_mindspore.tensors import is_inexact, to_numpy, to_tensor
 
@@ -20,7 +20,12 @@ def call_eagerly(op: opreg.Op, /, *inputs: Any, out: Any = None, **attrs: Any) -
     if jit_context():  # ms.jit(capture_mode="trace") sees only primitives, and would take our result for a constant
         return Staged(op, without_values(inputs), attrs if out is None else {**attrs, "out": out})(*inputs)
     is_recorded = _pynative_executor.requires_grad()
-    if out is None and not is_recorded and _ONLY_TENSORS.issuperset(map(type, inputs)) and not is_in_place(op):
+    if (
+        out is None
+        and not is_recorded
+        and _ONLY_TENSORS.issuperset(map(type, inputs))
+        and not opreg.bridging.is_in_place(op)
+    ):
         results = op(*map(to_numpy, inputs), **attrs)
         return opreg.bridging.as_result(list(map(to_tensor, opreg.bridging.as_outputs(results))))
     label, call = op.definition.label, opreg.bridging.bind(op, inputs, attrs)

@@ -13,7 +13,7 @@ from opreg_aot.abi import TYPE_IDS
 from opreg_aot.record import Record, record_of
 from opreg_mindspore import native
 from opreg_mindspore.eager import call_eagerly
-from opreg_mindspore.graph import Staged, gradients_of, is_in_place
+from opreg_mindspore.graph import Staged, gradients_of
 from opreg_mindspore.nodes import gradient_hook
 from opreg_mindspore.primitive import Ports, Primitive, Specs
 from opreg_mindspore.staging import Chooser, is_eager, without_values
@@ -77,7 +77,7 @@ def _rows(op: opreg.Op) -> list[tuple[str, ...]]:
 
 def _prefers_native(op: opreg.Op, rows: Sequence[Sequence[str]]) -> bool:
     """Whether a native kernel would be chosen for some row, at sizes that are not known yet."""
-    if is_in_place(op) or not any(impl.backend in _NATIVE for impl in op.impls):
+    if opreg.bridging.is_in_place(op) or not any(impl.backend in _NATIVE for impl in op.impls):
         return False
     for row in rows:
         with suppress(opreg.OpregError):

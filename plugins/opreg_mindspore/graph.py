@@ -73,13 +73,9 @@ def _bound(
     return call.on(tensors), [paths.get(id(x), (-1, -1)) for x in call.tensors]
 
 
-def is_in_place(op: opreg.Op) -> bool:
-    return any(port.inplace for port in op.outputs)
-
-
 def why_no_gradient(call: opreg.bridging.Call, at: int) -> str | None:
     label, name = call.op.definition.label, call.ports[at].name
-    if is_in_place(call.op):
+    if opreg.bridging.is_in_place(call.op):
         return f"{label} has no gradient in MindSpore, since it overwrites an input"
     if name in call.op.definition.signature.value_inputs:
         return f"{label} has no gradient for {name}, whose value its rule reads"

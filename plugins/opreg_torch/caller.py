@@ -18,7 +18,7 @@ _PLAIN_VALUES = frozenset({bool, int, float, str})  # of attributes
 
 
 def make_caller(op: opreg.Op) -> Callable[..., Any]:
-    label, overwrites = op.definition.label, any(port.inplace for port in op.outputs)
+    label, overwrites = op.definition.label, opreg.bridging.is_in_place(op)
     gives_list, exported = any(port.variadic for port in op.outputs), cache(partial(export, op))
 
     @never_compiled

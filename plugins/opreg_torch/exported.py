@@ -63,7 +63,7 @@ class ExportedOp(torch._ops.OpOverload):  # type: ignore[misc]
 
 def register(op: opreg.Op, name: str) -> ExportedOp:
     schema = Schema(op)
-    overwrites = any(port.inplace for port in op.outputs)
+    overwrites = opreg.bridging.is_in_place(op)
     forward = Forward(f"{name}_functional" if overwrites else name, schema)
     exported = _define_in_place(name, forward) if overwrites else forward.operator.overload
     if not op.outputs:  # it is there for what it does, so a compiler must keep it

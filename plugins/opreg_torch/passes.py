@@ -23,7 +23,7 @@ class Forward:
         self.schema, self.label, self.group = schema, schema.op.definition.label, schema.group
         self.operator = Operator(name, schema.text(), self)
         self._op, self._backward = schema.op, Backward(f"{name}_backward", schema)
-        self._overwrites = any(port.inplace for port in self._op.outputs)
+        self._overwrites = opreg.bridging.is_in_place(self._op)
 
     def on_arrays(self, args: Args, keywords: Keywords) -> Any:
         if self._overwrites:

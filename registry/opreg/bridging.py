@@ -7,7 +7,6 @@ from opreg.calls.arrays import as_arrays
 from opreg.calls.plan import as_result
 from opreg.errors import InferError
 from opreg.model.definition import Port
-from opreg.model.dtypes import DTYPES, dtype_name
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.queries.fingerprint import digest_of
@@ -23,7 +22,7 @@ __all__ = [
     "as_result",
     "bind",
     "fingerprint",
-    "is_floating",
+    "is_in_place",
     "output_count",
     "output_ports",
     "revision",
@@ -51,11 +50,6 @@ class Call(NamedTuple):
         """For each in-place output, the position of the tensor that it overwrites."""
         names = [port.name for port in self.ports]
         return {at: names.index(port.inplace) for at, port in enumerate(self.op.outputs) if port.inplace}
-
-    @property
-    def differentiable(self) -> tuple[int, ...]:
-        """The positions of the tensors that can have a gradient. Numbers and lists cannot."""
-        return tuple(at for at, x in enumerate(self.tensors) if hasattr(x, "dtype") and is_floating(x.dtype))
 
     @property
     def operands(self) -> list[int]:
@@ -155,5 +149,5 @@ def as_outputs(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else () if result is None else (result,)
 
 
-def is_floating(dtype: Any) -> bool:
-    return DTYPES[dtype_name(dtype)].kind == "f"
+def is_in_place(op: Op) -> bool:
+    return any(port.inplace for port in op.outputs)

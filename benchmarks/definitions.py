@@ -109,4 +109,5 @@ def load_rows(scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        print_comparisons([*infer_rows(), *load_rows(Path(folder))])
+        print_comparisons(list(infer_rows()), "Shape inference, against ONNX's")
+        print_comparisons(list(load_rows(Path(folder))), "Loading definitions, against torch's custom_op")

@@ -55,4 +55,5 @@ def row(backend, name, shape):
 
 if __name__ == "__main__":
     shapes, backends = [(8, 64), (2048, 1024)], ["aot", "akg", "pyfunc"]
-    print_comparisons([row(backend, name, shape) for shape in shapes for backend in backends for name in TRANSFORMS])
+    rows = [row(backend, name, shape) for shape in shapes for backend in backends for name in TRANSFORMS]
+    print_comparisons(rows, "Exported to JAX, against pure_callback")

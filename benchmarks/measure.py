@@ -2,6 +2,7 @@
 
 import json
 import os
+from statistics import geometric_mean
 
 from opreg.testing.timing import best_times
 
@@ -27,5 +28,8 @@ def comparison(work, ours, peer_name, peer, bar=None):
     return work, f"{ours * 1e6:,.2f}", peer_name, f"{peer * 1e6:,.2f}", f"{ours / peer:.3f}", verdict
 
 
-def print_comparisons(rows):
+def print_comparisons(rows, label=None):
+    """With a `label`, their geometric mean is a headline."""
+    if label:
+        headline(label, 1 / geometric_mean(float(row[4]) for row in rows))
     print_table(("Work", "opreg, µs", "Peer", "Peer, µs", "Ratio", "Bar"), rows)

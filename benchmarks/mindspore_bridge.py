@@ -78,4 +78,4 @@ if __name__ == "__main__":
             ours, peers = modes(op.using(backend=backend).export("mindspore")), modes(custom)
             for shape in (8, 64), (2048, 1024):
                 rows += [row(f"{backend}, {mode}", ours[mode], peers[mode], shape) for mode in ours]
-    print_comparisons(rows)
+    print_comparisons(rows, "Exported to MindSpore, against a hand-written ops.Custom")

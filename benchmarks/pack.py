@@ -1,6 +1,6 @@
-"""Every op of the standard pack beside its NumPy reference and torch, as whole calls. Arguments pick ops by name.
+"""Every op of the standard pack beside its NumPy reference and torch, as whole calls.
 
-`--small` takes inputs of a few hundred elements, where the cost of a call shows.
+Arguments pick ops by name, and a size: `large`, or `small` for a few hundred elements, where the cost of a call shows.
 """
 
 import sys
@@ -11,8 +11,10 @@ import numpy as np
 import torch
 
 import opreg
-from measure import best_times, print_table
+from measure import best_times, headline, print_table
 from pack_cases import cases
+
+PEERS, SIZES = ("NumPy", "torch"), ("small", "large")
 
 
 def measure(op, case):
@@ -30,17 +32,20 @@ def measure(op, case):
     return op.select(*case.inputs, **case.attrs).backend, best_times(contenders, rounds=5, pause=0.005)
 
 
-def main(arguments):
-    registry, names = opreg.Registry(), [name for name in arguments if name != "--small"]
+def table(registry, names, size):
     rows, ratios = [], []
-    for name, case in cases(small="--small" in arguments).items():
+    for name, case in cases(small=size == "small").items():
         if name in names or not names:
             backend, times = measure(registry[f"std::{name}"], case)
-            ratios.append([times[peer] / times["opreg"] for peer in ("NumPy", "torch")])
+            ratios.append([times[peer] / times["opreg"] for peer in PEERS])
             rows.append([name, backend, f"{times['opreg'] * 1e6:,.1f}", *(f"{ratio:.2f}" for ratio in ratios[-1])])
-    rows.append(["Geometric mean", "", "", *(f"{geometric_mean(column):.2f}" for column in zip(*ratios, strict=True))])
-    print_table(("Op", "Backend", "opreg, µs", "NumPy / opreg", "torch / opreg"), rows)
+    means = list(map(geometric_mean, zip(*ratios, strict=True)))
+    for peer, mean in zip(PEERS, means, strict=True):
+        headline(f"The standard pack, {size} inputs, against {peer}", mean)
+    rows.append(["Geometric mean", "", "", *(f"{mean:.2f}" for mean in means)])
+    print_table((f"Op, {size} inputs", "Backend", "opreg, µs", "NumPy / opreg", "torch / opreg"), rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    for size in [size for size in SIZES if size in sys.argv] or SIZES:
+        table(opreg.Registry(), set(sys.argv[1:]).difference(SIZES), size)

@@ -30,11 +30,15 @@ _FASTER = (  # the first that the compiler takes
     ("-fopenmp", "-Wl,-z,defs"),
     (),
 )
+# gcc moves a load into the branch of a `where` that uses it, and gcc 12 then vectorises some such masked loads with the
+# wrong stride. clang does not know this flag.
+_LOADS_STAY = (("-fno-tree-sink",), ())
+_ALTERNATIVES = tuple((*flags, *guard) for flags in _FASTER for guard in _LOADS_STAY)
 _MAX_FORMS = 256  # graphs remembered per implementation
 
 
 def job_for(label: str, source: bytes) -> Job:
-    return Job(label, generated={"kernel.c": source.decode()}, flags=_FLAGS, alternatives=_FASTER)
+    return Job(label, generated={"kernel.c": source.decode()}, flags=_FLAGS, alternatives=_ALTERNATIVES)
 
 
 class _Compiled(NamedTuple):

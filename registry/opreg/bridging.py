@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from opreg.calls.arrays import as_arrays
-from opreg.calls.plan import as_result
+from opreg.calls.plan import as_outputs, as_result
 from opreg.errors import InferError
 from opreg.model.definition import Port
 from opreg.model.spec import TensorSpec
@@ -142,11 +142,6 @@ def output_count(op: Op) -> int | None:
 def output_ports(op: Op) -> tuple[Port, ...]:
     """Those that a call gives tensors for."""
     return op.outputs[: output_count(op)]
-
-
-def as_outputs(result: Any) -> tuple[Any, ...]:
-    """A call's result as a tuple, whatever the number of outputs. `as_result` is the way back."""
-    return result if isinstance(result, tuple) else () if result is None else (result,)
 
 
 def is_in_place(op: Op) -> bool:

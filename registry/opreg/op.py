@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from opreg.errors import ArgumentError, Location, PluginError, UnknownOpError, brief, suggest
@@ -164,6 +165,10 @@ class Op:
         bridges = self._registration.plugins.of_kind("bridges")
         if not isinstance(framework, str) or framework.lower() not in bridges:
             raise ArgumentError(f"there is no bridge to {brief(framework)}{suggest(framework, bridges)}")
+        if find_spec(framework.lower()) is None:
+            raise PluginError(
+                f"{self.definition.label} cannot be exported: the package {framework.lower()} is not installed"
+            )
         return self._ask_bridge(bridges[framework.lower()], "export")
 
     def render(self, format: str) -> str:

@@ -4,9 +4,8 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
-from support import floats, needs_compiler
+from support import floats, needs_compiler, needs_pip
 
 
 @needs_compiler
@@ -20,8 +19,8 @@ def test_a_new_op_works_on_both_backends(opreg_cli, tmp_path, reg):
     opreg_cli("new", "op", "../escape", "-o", tmp_path, status=2)
 
 
+@needs_pip
 def test_a_new_plugin_installs_with_pip_and_runs(opreg_cli, tmp_path):
-    pytest.importorskip("pip")
     opreg_cli("new", "plugin", "my-chip", "-o", tmp_path)
     package, site = tmp_path / "opreg-my-chip", tmp_path / "site"
     pip = [

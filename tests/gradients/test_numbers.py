@@ -127,3 +127,11 @@ def test_mixed_dtypes():
         return a * b * n, (a @ a.T).max(0), a.astype("int32"), a[n]
 
     check_like_torch(function, lambda a, b, n: (a * b * n, (a @ a.T).amax(0), a, a[n]), *arrays, tolerance=2e-3)
+
+
+@pytest.mark.parametrize(("dtype", "columns"), [("float64", 4), ("float64", 2), ("float32", 4)])
+def test_a_masked_sum_over_a_few_columns(dtype, columns):
+    """gcc 12 gets this wrong if it may move the load of x under the mask."""
+    x, w = normal((37, columns), (columns,), dtype=dtype)
+    gradients, (g,) = derived(lambda x, w: np.tril(x) * w, [x, w], wrt=(1,))
+    np.testing.assert_allclose(gradients[1], (np.tril(x) * g).sum(0), 1e-4, 1e-4)

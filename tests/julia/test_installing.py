@@ -14,13 +14,13 @@ from pathlib import Path
 import pytest
 
 import opreg
-from support import ROOT, floats, python
+from support import ROOT, floats, needs_pip, python
 
 PLUGIN = ROOT / "plugins" / "opreg-julia"
 
 
+@needs_pip
 def test_pip_adds_the_backend_and_removes_it(tmp_path):
-    pytest.importorskip("pip")
     if entry_points(group="opreg.backends", name="julia"):
         pytest.skip("opreg-julia is already installed")
     venv.create(home := tmp_path / "venv", symlinks=True)

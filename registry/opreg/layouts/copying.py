@@ -14,6 +14,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from opreg import cpu
 from opreg.errors import blame
 from opreg.model.arrays import Array
 
@@ -34,7 +35,7 @@ def copy(target: Array, source: Array) -> None:
     order = sorted(range(target.ndim), key=lambda axis: -abs(target.strides[axis]))
     target, source = (np.atleast_1d(array.transpose(order).squeeze()) for array in (target, source))
     copy_share = partial(_copy_share, target, source, _copiers() if target.nbytes >= _LARGE else [])
-    threads = min(os.cpu_count() or 1, _MAX_THREADS, target.nbytes // _PER_THREAD)
+    threads = min(cpu.cores(), _MAX_THREADS, target.nbytes // _PER_THREAD)
     if threads < 2:
         copy_share((slice(None),))
         return

@@ -56,7 +56,7 @@ def main(scratch):
     for count in SIZES:
         work += on_a_library(write_library(scratch / str(count), count, 20), count, scratch)
     yardstick = {"numpy": (sys.executable, "-c", "import numpy")}
-    runs = best_runs({name: (COMMAND, *words) for name, words, _ in work} | yardstick, rounds=3)
+    runs = best_runs({name: (COMMAND, *words) for name, words, _ in work} | yardstick, rounds=2)
     twins = best_times({name: twin for name, _, twin in work if twin}, rounds=2)
     rows = [
         (

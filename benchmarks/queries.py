@@ -66,7 +66,7 @@ def process(*command):
     """Seconds and peak bytes. A small process starts it, since a child counts its parent's memory at the fork."""
     launcher = (
         "import os, sys, time; start = time.perf_counter();"
-        "quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)];"
+        "quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)];"
         "_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0);"
         "print(time.perf_counter() - start, usage.ru_maxrss * 1024); sys.exit(bool(status))"
     )

@@ -11,8 +11,6 @@ import opreg
 Array: TypeAlias = Any  # an array, a NumPy scalar, or akg's stand-in for either
 Reference: TypeAlias = Callable[..., Any]
 
-_HALVES = frozenset(map(opreg.numpy_dtype, ("float16", "bfloat16")))
-
 
 def quiet(function: Reference) -> Reference:
     """NaN and infinity are results like any other."""
@@ -33,7 +31,8 @@ def computed(function: Reference) -> Reference:
 
 
 def widened(x: Array) -> Array:
-    return x.astype(np.float32) if x is not None and x.dtype in _HALVES else x
+    """By size, since to name bfloat16 would import ml_dtypes, which takes longer than all the rest of a command."""
+    return x.astype(np.float32) if x is not None and x.dtype.itemsize == 2 and not is_integer(x) else x
 
 
 def cast(x: Array, dtype: str) -> Array:

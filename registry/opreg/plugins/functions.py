@@ -6,7 +6,7 @@ import itertools
 import sys
 import threading
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -58,14 +58,20 @@ def check_function(reference: FunctionRef) -> None:
     if isinstance(file, str):
         return  # even looking for a module imports its package
     try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        names = _names_in(file.read_bytes())
     except (SyntaxError, OSError) as error:
         raise ValueError(f"{file} cannot be read as Python: {error}") from None
-    names = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-    names |= {node.asname or node.name.partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
-    names |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     if name.partition(".")[0] not in names and names.isdisjoint({"*", "__getattr__"}):
         raise ValueError(f"{file.name} does not define {name!r}{suggest(name, names)}")
+
+
+@lru_cache(maxsize=64)
+def _names_in(source: bytes) -> set[str]:
+    """Remembered, since a library may keep the functions of thousands of ops in one file."""
+    nodes = list(ast.walk(ast.parse(source)))
+    names = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    names |= {node.asname or node.name.partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
+    return names | {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
 def load_function(reference: FunctionRef) -> Callable[..., Any]:

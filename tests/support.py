@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 from textwrap import dedent
 
@@ -16,8 +16,8 @@ RMS_NORM = ROOT / "examples" / "rms_norm" / "rms_norm.yaml"
 UNARY = {"types": {"T": ["float32", "float64"]}, "inputs": {"x": "T[*S]"}, "outputs": {"y": "T[*S]"}}
 
 needs_compiler = pytest.mark.skipif(not (shutil.which("cc") and shutil.which("c++")), reason="needs cc and c++")
-# Importing pip would turn off setuptools' own distutils, which torch's compiler needs.
-needs_pip = pytest.mark.skipif(not find_spec("pip"), reason="needs pip")
+# Importing pip, or only looking for its module, would turn off setuptools' own distutils, which torch's compiler needs.
+needs_pip = pytest.mark.skipif(not any(distributions(name="pip")), reason="needs pip")
 needs_clang = pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
 
 

@@ -6,14 +6,14 @@ import pickle
 
 import numpy as np
 import pytest
-from torch._dynamo.testing import CompileCounterWithBackend
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import opreg
 from support import UNARY, needs_compiler
 from torch_support import accumulate, compiled, leaves, torch, torch_rms_norm
 
 same, opcheck = torch.testing.assert_close, torch.library.opcheck
+CompileCounterWithBackend = pytest.importorskip("torch._dynamo.testing").CompileCounterWithBackend
+make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
 
 
 class Module(torch.nn.Module):

@@ -11,6 +11,8 @@ from textwrap import dedent
 import numpy as np
 import pytest
 
+import opreg
+
 ROOT = Path(__file__).parents[1]
 RMS_NORM = ROOT / "examples" / "rms_norm" / "rms_norm.yaml"
 UNARY = {"types": {"T": ["float32", "float64"]}, "inputs": {"x": "T[*S]"}, "outputs": {"y": "T[*S]"}}
@@ -26,6 +28,14 @@ def corpus(folder):
     if "OPREG_CORPUS" not in os.environ:
         pytest.skip("OPREG_CORPUS is not set")
     return Path(os.environ["OPREG_CORPUS"], folder)
+
+
+def bridged_ops():
+    """A registry with an op for each kind of port and attribute that a bridge must carry."""
+    registry = opreg.Registry(packs=False)
+    registry.load(ROOT / "tests" / "bridged_ops" / "ops.yaml")
+    registry.load(RMS_NORM)
+    return registry
 
 
 def floats(*shape, dtype="float32", seed=0):

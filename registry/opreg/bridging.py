@@ -10,6 +10,7 @@ from opreg.model.definition import Port
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.queries.fingerprint import digest_of
+from opreg.stages.arguments import by_port
 from opreg.stages.dtypes import LITERALS
 from opreg.stages.literals import literal_arrays
 from opreg.stages.symbolic import Shaped, infer_symbolic
@@ -40,10 +41,7 @@ class Call(NamedTuple):
     @property
     def inputs(self) -> list[Any]:
         """The tensors as the op takes them: one per port, or a list for a variadic port."""
-        groups: dict[str, list[Any]] = {port.name: [] for port in self.op.inputs}
-        for port, tensor in zip(self.ports, self.tensors, strict=True):
-            groups[port.name].append(tensor)
-        return [groups[port.name] if port.variadic else groups[port.name][0] for port in self.op.inputs]
+        return by_port(self.op.inputs, self.ports, self.tensors, list)
 
     @property
     def overwritten(self) -> dict[int, int]:

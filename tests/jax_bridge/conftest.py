@@ -1,12 +1,8 @@
 import pytest
 
-import opreg
-from support import RMS_NORM, ROOT
+from support import bridged_ops
 
 
 @pytest.fixture(scope="module")
 def ops():
-    registry = opreg.Registry(packs=False)
-    registry.load(ROOT / "tests" / "bridged_ops" / "ops.yaml")
-    registry.load(RMS_NORM)
-    return registry
+    return bridged_ops()

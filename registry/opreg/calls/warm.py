@@ -11,9 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Form: TypeAlias = tuple[
-    type, ...
-]  # per input: ndarray, NoneType, the type of a Python number, or a list that the rule reads
+# Per input: ndarray, NoneType, the type of a Python number, or that of a list which the rule reads.
+Form: TypeAlias = tuple[type, ...]
 
 NUMBERS = frozenset({bool, int, float, complex})
 NO_KEY = object()  # no plan has this key

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opreg.calls.plan import as_outputs
 from opreg.errors import ArgumentError, GradientError
 from opreg.gradients.tensors import Registered, check_wrt, flat_ports, input_ports, is_floating, zeros
 from opreg.gradients.wiring import Role, find_backward, wire
@@ -78,7 +79,7 @@ class Named:
             *[tensors[pick] if isinstance(pick, int) else [tensors[at] for at in pick] for pick in route.picks],
             **{name: attrs[own] for name, own in self._wiring.attrs.items() if attrs[own] is not None},
         )
-        results = results if type(results) is tuple else (results,)
+        results = as_outputs(results)
         gradients = tuple([results[at] for at in route.results])
         if self._narrowing.casts is not Cast.NONE:  # an input may have been cast on the way in
             gradients = tuple(map(_cast_back, gradients, [inputs[at] for at in self._wrt]))

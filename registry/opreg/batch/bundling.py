@@ -1,10 +1,8 @@
 """Writes a bundle: the definitions as data, each built implementation with the options that need no source."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,14 +39,11 @@ def write_bundle(path: Path, ops: Sequence[Op], made: Sequence[Made], not_held: 
     writer = _Writer(made, not_held)
     distinct = {op.qualified_name: op for op in ops}
     documents = [document for op in distinct.values() for document in writer.documents(op, distinct)]
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(archive.pack({"ops": documents, "not_held": writer.not_held}, writer.files))
-        draft.replace(path)
+        with archive.written_whole(path) as stream:
+            stream.write(archive.pack({"ops": documents, "not_held": writer.not_held}, writer.files))
     except (OSError, ValueError) as error:
-        with suppress(OSError):
-            draft.unlink()
         raise OpregError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
     return writer.not_held
 

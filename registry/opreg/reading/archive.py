@@ -8,7 +8,8 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +83,17 @@ def _check_sizes(manifest: int, total: int) -> None:
 
 def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: Path) -> None:
     """Whole or not at all: a later load takes what is there."""
-    draft = file.with_name(f".{os.getpid()}")
+    with written_whole(file) as target, archive.open(member) as source:
+        shutil.copyfileobj(source, target)
+
+
+@contextmanager
+def written_whole(file: Path) -> Iterator[io.BufferedWriter]:
+    """The file appears by one rename, and only if the block ends without an error."""
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:
-        with archive.open(member) as source, open(draft, "wb") as target:
-            shutil.copyfileobj(source, target)
+        with open(draft, "wb") as stream:
+            yield stream
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

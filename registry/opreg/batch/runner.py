@@ -108,8 +108,10 @@ class _Shop:
     def _pipeline(self, op: Op, level: str | None, kind: object, keeps: Callable[[Candidate], bool]) -> Pipeline:
         """Not the op's own: its backends would remember a library of one level for all the others, and for calls."""
         own = op._pipeline()
-        fresh = own.of([candidate.impl for candidate in own.candidates if keeps(candidate)])
-        return self._pipelines.setdefault((id(own), level, kind), fresh)
+        key = id(own), level, kind
+        if key not in self._pipelines:  # of two threads that find none, the first to store one wins
+            self._pipelines.setdefault(key, own.of([c.impl for c in own.candidates if keeps(c)]))
+        return self._pipelines[key]
 
 
 def _compiles_per_shape(op: Op, impl: Impl) -> bool:

@@ -157,6 +157,8 @@ def test_as_mindspore_describes_it_with_an_attribute(reg):
         ("for i in range(2): i = 1", "counts a loop"),
         ("out[0] = a.size", "only .shape and .dtype"),
         ("out[0] = 9 ** 9 ** 9", "too large"),
+        ("out[0] = round(a[0], decimals=1)", "no keywords .* decimals="),
+        ("for i in range(0, 2, 0): pass", "is not 0"),
     ],
 )
 def test_what_is_not_in_the_language_is_refused_with_its_line(define, write, line, words):

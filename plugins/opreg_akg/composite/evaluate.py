@@ -15,6 +15,7 @@ from opreg_akg.refusal import Refused
 from opreg_akg.tracing.complex import PART_DTYPES, Complex
 from opreg_akg.tracing.tensor import Tensor, tensor
 
+# These act on the two parts of a complex tensor alike.
 _LINEAR = (
     "Reshape",
     "Transpose",
@@ -84,6 +85,6 @@ def _as_declared(value: Any, operand: Operand) -> Any:
         part = operand._replace(dtype=PART_DTYPES[operand.dtype])
         return Complex(_as_declared(value.real, part), _as_declared(value.imag, part))
     real: Tensor = tensor(value.real, operand.dtype)
-    return (
-        real.reshape(operand.shape) if real.size == math.prod(operand.shape) else np.broadcast_to(real, operand.shape)
-    )
+    if real.size == math.prod(operand.shape):
+        return real.reshape(operand.shape)
+    return np.broadcast_to(real, operand.shape)

@@ -97,10 +97,9 @@ def _operation(entry: Mapping[str, Any]) -> Operation:
     if len(outputs) != 1 or (name in _ASSIGNMENTS and len(inputs) < 2):
         raise ValueError(f"{name} has {len(inputs)} operands and {len(outputs)} results; an op has one result")
     attrs = {attr["name"]: attr["value"] for attr in entry.get("attr") or ()}
-    as_attrs = _OPERANDS_AS_ATTRS.get(name, {})
     # An older OneHot has its depth as an attribute, and a constant "on" value in that place.
+    as_attrs = {} if name == "OneHot" and len(inputs) < 4 else _OPERANDS_AS_ATTRS.get(name, {})
     moved = {at: attr for at, attr in as_attrs.items() if at < len(inputs) and inputs[at].value is not None}
-    moved = {} if name == "OneHot" and len(inputs) < 4 else moved
     attrs |= {attr: inputs[at].value for at, attr in moved.items()}
     return Operation(name, [operand for at, operand in enumerate(inputs) if at not in moved], outputs[0], attrs)
 
@@ -112,7 +111,6 @@ def _check_names(composite: Composite) -> None:
             if operand.value is None and operand.name not in defined:
                 raise ValueError(f"{operation.name} reads {operand.name}, which nothing before it defines")
         defined.add(operation.output.name)
-    if missing := [
-        operand.name for operand in composite.outputs if operand.name not in defined and operand.value is None
-    ]:
-        raise ValueError(f"nothing defines the output {missing[0]}")
+    for operand in composite.outputs:
+        if operand.value is None and operand.name not in defined:
+            raise ValueError(f"nothing defines the output {operand.name}")

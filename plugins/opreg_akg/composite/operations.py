@@ -106,9 +106,12 @@ def _position(function: Callable[..., Any], op: Operation, x: Any) -> Any:
 def _scan(function: Callable[..., Any], identity: int, op: Operation, x: Any) -> Any:
     (axis,) = _ints(op, "axis")
     x = np.moveaxis(x.astype(computed(x.node.dtype)), axis, 0)
-    x = x[::-1] if op.attrs.get("reverse") else x
-    totals = function(np.concatenate([np.full_like(x[:1], identity), x[:-1]]) if op.attrs.get("exclusive") else x, 0)
-    return np.moveaxis(totals[::-1] if op.attrs.get("reverse") else totals, 0, axis)
+    if is_reversed := op.attrs.get("reverse"):
+        x = x[::-1]
+    if op.attrs.get("exclusive"):
+        x = np.concatenate([np.full_like(x[:1], identity), x[:-1]])
+    totals = function(x, 0)
+    return np.moveaxis(totals[::-1] if is_reversed else totals, 0, axis)
 
 
 def _one_hot(op: Operation, indices: Any, on: Any, off: Any) -> Any:
@@ -119,24 +122,34 @@ def _one_hot(op: Operation, indices: Any, on: Any, off: Any) -> Any:
     return np.where(spread == Tensor(counter(tuple(shape), axis % len(shape))), on, off)
 
 
+def _slice_entry(op: Operation, at: int, begin: int, end: int, step: int) -> Any:
+    def is_masked(name: str) -> bool:
+        return bool(op.attrs.get(f"{name}_mask", 0) >> at & 1)
+
+    if is_masked("ellipsis"):
+        return ...
+    if is_masked("new_axis"):
+        return None
+    if is_masked("shrink_axis"):
+        return begin
+    return slice(None if is_masked("begin") else begin, None if is_masked("end") else end, step)
+
+
 def _strided_slice(op: Operation, x: Any) -> Any:
-    key: list[Any] = []
-    for at, (begin, end, step) in enumerate(
-        zip(*(_ints(op, name) for name in ("begin", "end", "strides")), strict=True)
-    ):
-        masks = {
-            name
-            for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
-            if op.attrs.get(f"{name}_mask", 0) >> at & 1
-        }
-        span = slice(None if "begin" in masks else begin, None if "end" in masks else end, step)
-        key.append(
-            ... if "ellipsis" in masks else None if "new_axis" in masks else begin if "shrink_axis" in masks else span
-        )
+    spans = zip(_ints(op, "begin"), _ints(op, "end"), _ints(op, "strides"), strict=True)
+    key = [_slice_entry(op, at, *span) for at, span in enumerate(spans)]
     if "axes" in op.attrs:
         by_axis = {axis % x.ndim: entry for axis, entry in zip(_ints(op, "axes"), key, strict=True)}
         key = [by_axis.get(axis, slice(None)) for axis in range(x.ndim)]
     return x[tuple(key)]
+
+
+def _pad(op: Operation, x: Any) -> Any:
+    return np.pad(x, np.transpose([_ints(op, "head"), _ints(op, "tail")]), constant_values=op.attrs.get("pad_val", 0))
+
+
+def _unpad(op: Operation, x: Any) -> Any:
+    return x[tuple(slice(size - tail) for size, tail in zip(x.shape, _ints(op, "tail"), strict=True))]
 
 
 def _in_blocks(matrix: Any, like: tuple[int, ...]) -> Any:
@@ -158,10 +171,10 @@ def _matmul(op: Operation, a: Any, b: Any, bias: Any = None) -> Any:
         return x.mT if op.attrs.get(transposed) else x
 
     product = matrix(a, 0, "left", "transpose_a") @ matrix(b, 1, "right", "transpose_b")
-    if bias is not None:  # the blocks of FRACTAL_NZ may be padded past it
-        product = product + (
-            np.pad(bias, (0, product.shape[-1] - bias.size)) if bias.ndim == 1 and bias.size > 1 else bias
-        )
+    if bias is not None:
+        if bias.ndim == 1 and bias.size > 1:  # the blocks of FRACTAL_NZ may be padded past it
+            bias = np.pad(bias, (0, product.shape[-1] - bias.size))
+        product = product + bias
     if op.output.format == "FRACTAL_NZ" and len(op.output.shape) >= 4:
         return _in_blocks(product, op.output.shape)
     return product
@@ -187,16 +200,17 @@ def _custom(op: Operation, *inputs: Any) -> Any:
     if op.attrs.get("func_type") != "hybrid":
         raise Refused("unknown-op", f"only hybrid source is compiled, not {op.attrs.get('func_type')}")
     text = op.attrs["func_source_str"]
+    if text.lstrip("\r\n")[:1].isspace():  # it is indented, as a method is
+        text = f"if 1:\n{text}"
     try:
-        tree = ast.parse("if 1:\n" * text.lstrip("\r\n")[:1].isspace() + text)
+        tree = ast.parse(text)
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise Refused("syntax", f"its source cannot be read: {error}") from None
     definitions = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     definition = definitions[op.attrs.get("func_name", next(iter(definitions), ""))]
     names = [argument.arg for argument in definition.args.args]
-    arguments = dict(
-        zip(names, [*map(np.copy, inputs), *(op.attrs[name] for name in names[len(inputs) :])], strict=True)
-    )
+    values = [*map(np.copy, inputs), *(op.attrs[name] for name in names[len(inputs) :])]
+    arguments = dict(zip(names, values, strict=True))
     known = INTRINSICS | {function.__name__: function for function in (range, len, min, max)}
     return tensor(compile_kernel(Source(definition, "source", known), arguments))
 
@@ -225,12 +239,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Tile": lambda op, x: np.tile(x, _ints(op, "multiples")),
     "Concat": lambda op, *parts: np.concatenate(parts, _ints(op, "axis")[0]),
     "Gather": lambda op, x, indices: np.take(x, indices, _ints(op, "axis", 0)[0]),
-    "PadAkg": lambda op, x: np.pad(
-        x, np.transpose([_ints(op, "head"), _ints(op, "tail")]), constant_values=op.attrs.get("pad_val", 0)
-    ),
-    "UnPadAkg": lambda op, x: x[
-        tuple(slice(size - tail) for size, tail in zip(x.shape, _ints(op, "tail"), strict=True))
-    ],
+    "PadAkg": _pad,
+    "UnPadAkg": _unpad,
     "OneHot": _one_hot,
     **dict.fromkeys(("StridedSlice", "StridedSliceV2"), _strided_slice),
     **dict.fromkeys(("MatMul", "BatchMatMul"), _matmul),

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import opreg
-from opreg_akg.composite.model import Operand, parse
+from opreg_akg.composite.model import Composite, Operand, parse
 
 
 @opreg.hookimpl
@@ -15,13 +15,13 @@ def opreg_read(source: opreg.Source) -> list[dict[str, Any]] | None:
     try:
         composite = parse(source.text)
     except ValueError as error:
-        source.flaw(
-            f"this composite cannot be read: {error}", error.lineno if isinstance(error, json.JSONDecodeError) else 1
-        )
+        line = error.lineno if isinstance(error, json.JSONDecodeError) else 1
+        source.flaw(f"this composite cannot be read: {error}", line)
         return []
-    if composite is None:
-        return None
+    return None if composite is None else [_document(composite, source.name)]
 
+
+def _document(composite: Composite, file: str) -> dict[str, Any]:
     taken: set[str] = set()
 
     def port_name(operand: Operand) -> str:
@@ -39,15 +39,13 @@ def opreg_read(source: opreg.Source) -> list[dict[str, Any]] | None:
         name, destination = assigned.pop(operand.name, (None, None))
         in_place = {"inplace": name} if destination and _type(destination) == _type(operand) else {}
         outputs[port_name(operand)] = {"type": _type(operand), **in_place}
-    return [
-        {
-            "op": re.sub(r"[^\w.-]|^(?=[\d.-])", "_", composite.name)[:200],
-            "doc": f"A composite of {', '.join(dict.fromkeys(op.name for op in composite.operations))}.",
-            "inputs": {name: _type(operand) for name, operand in zip(names, composite.inputs, strict=True)},
-            "outputs": outputs,
-            "impls": [{"backend": "akg", "composite": source.name}],
-        }
-    ]
+    return {
+        "op": re.sub(r"[^\w.-]|^(?=[\d.-])", "_", composite.name)[:200],
+        "doc": f"A composite of {', '.join(dict.fromkeys(op.name for op in composite.operations))}.",
+        "inputs": {name: _type(operand) for name, operand in zip(names, composite.inputs, strict=True)},
+        "outputs": outputs,
+        "impls": [{"backend": "akg", "composite": file}],
+    }
 
 
 def _type(operand: Operand) -> str:

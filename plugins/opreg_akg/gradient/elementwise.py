@@ -83,9 +83,10 @@ _SCALING: dict[str, tuple[Formula | None, ...]] = {
 
 
 def _evaluate(formulas: tuple[Formula | None, ...], step: Step, at: int) -> Node | None:
-    formula = formulas[at]
-    values = [Tensor(_value(node)) for node in (step.node, *step.args)] if formula else []
-    return formula(Tensor(step.cotangent), *values).node if formula else None
+    if (formula := formulas[at]) is None:
+        return None
+    values = [Tensor(_value(node)) for node in (step.node, *step.args)]
+    return formula(Tensor(step.cotangent), *values).node  # type: ignore[no-any-return]
 
 
 def _value(node: Node) -> Node:

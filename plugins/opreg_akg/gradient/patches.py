@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 
+from opreg_akg.gradient.scatter import WORK_PER_ELEMENT
 from opreg_akg.gradient.step import Patch, zeros_like
 from opreg_akg.ir.graph import Node, Shape
 from opreg_akg.ir.loops import FIRST, LAST, Assign, Buffer, For, Let, LoopProgram, Stage, load
@@ -17,7 +18,6 @@ from opreg_akg.tracing.ufuncs import apply
 
 # Padded with zeros, a patch fuses with what follows. But each one cuts the loops of all the others again.
 _MAX_PADDED = 4
-_WORK_PER_ELEMENT = 4
 
 
 def add_up(node: Node, parts: Sequence[Node | Patch]) -> Node:
@@ -53,4 +53,4 @@ def _paste(result: Buffer, shape: Shape, block: Buffer, spans: Sequence[range]) 
     target = load(result, start + column * (1 if step == 1 else param(step)))
     add = accumulate("add", target, load(block, tasks.variable * columns + column))
     body.append(For(column, literal(0), columns, [add], simd=True))
-    return Stage([tasks], block.size // width, _WORK_PER_ELEMENT * block.size)
+    return Stage([tasks], block.size // width, WORK_PER_ELEMENT * block.size)

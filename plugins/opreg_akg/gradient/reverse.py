@@ -76,7 +76,9 @@ def _args(node: Node) -> Sequence[Node]:
 def _name(node: Node) -> str:
     if node.origin:
         return node.origin.function
-    return str(node.data if node.op == "map" else f"reduce {node.data[0]}" if node.op == "reduce" else node.op)
+    if node.op == "reduce":
+        return f"reduce {node.data[0]}"
+    return str(node.data) if node.op == "map" else node.op
 
 
 def _describe(node: Node) -> str:

@@ -5,7 +5,7 @@ from opreg_akg.ir.loops import FIRST, LAST, Assign, Buffer, For, Let, LoopProgra
 from opreg_akg.ir.scalar import literal, param, variable
 from opreg_akg.schedule.lanes import accumulate
 
-_WORK_PER_ELEMENT = 4
+WORK_PER_ELEMENT = 4  # of adding one into memory
 
 
 def scatter_add(values: Node, places: Node, rows: int) -> Node:
@@ -14,7 +14,8 @@ def scatter_add(values: Node, places: Node, rows: int) -> Node:
     source, targets = (Buffer("temporary", node.dtype, node.size) for node in (values, places))
     result = Buffer("temporary", values.dtype, batches * rows * width)
     batch, at, column, start = (variable("int64", hint) for hint in ("batch", "i", "column", "start"))
-    item, block, columns = batch * param(count) + at, param(rows * width), param(width) if width > 1 else literal(1)
+    item, block = batch * param(count) + at, param(rows * width)
+    columns = param(width) if width > 1 else literal(1)
     add = accumulate("add", load(result, start + column), load(source, item * columns + column))
     row: list[Statement] = [
         Let(start, batch * block + load(targets, item) * columns),
@@ -22,6 +23,6 @@ def scatter_add(values: Node, places: Node, rows: int) -> Node:
     ]
     clear = Assign(load(result, batch * block + at), literal(0, values.dtype))
     body = [For(at, literal(0), block, [clear], simd=True), For(at, literal(0), param(count), row)]
-    stage = Stage([For(batch, FIRST, LAST, body)], batches, _WORK_PER_ELEMENT * (values.size + result.size))
+    stage = Stage([For(batch, FIRST, LAST, body)], batches, WORK_PER_ELEMENT * (values.size + result.size))
     loops = Node("loops", (values, places), (), "bool", LoopProgram([source, targets], [result], [stage]))
     return Node("result", (loops,), (batches, rows, width), values.dtype, 0)

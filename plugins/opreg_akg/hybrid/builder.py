@@ -85,14 +85,10 @@ class Builder:
                 self.statements.append(If(args[0], [Fail(node.data)]))
             if node.op == "map":
                 done[node] = operate(self._make, node.data, args, [arg.dtype for arg in node.args], node.dtype)
+            elif node.op == "variable":
+                done[node] = node.data[0]
             else:
-                done[node] = (
-                    node.data[0]
-                    if node.op == "variable"
-                    else args[0]
-                    if args
-                    else param(node.data, computed(node.dtype))
-                )
+                done[node] = args[0] if args else param(node.data, computed(node.dtype))
         return done[node]
 
     def hold(self, value: Tensor) -> Tensor:
@@ -124,9 +120,8 @@ class Builder:
         for axis, (position, size, stride) in enumerate(zip(index, array.shape, strides(array.shape), strict=True)):
             low, high = bounds_of(position)
             if low < 0 or high >= size:
-                position = self.hold(
-                    (position if isinstance(position, Traced) else Tensor(node_of(position))).astype(np.int64)
-                )
+                traced = position if isinstance(position, Traced) else Tensor(node_of(position))
+                position = self.hold(traced.astype(np.int64))
                 failure = Fail(f"{place}: an index is out of range for axis {axis}, of size {size}")
                 self.statements.append(If(self.expr((position < -size) | (position >= size)), [failure]))
                 position = np.where(position < 0, position + size, position)  # from the end, as in plain Python

@@ -18,7 +18,7 @@ from opreg_akg.refusal import Refused
 from opreg_akg.tracing.operands import Traced, is_weak, kind_of, name_of, promote
 from opreg_akg.tracing.tensor import Tensor
 
-OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -44,6 +44,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.IsNot: operator.is_not,
 }
 _MAX_STATIC_EXPONENT = 1024
+_FROM_MATH = MATHS.keys() - {"floor", "ceil", "trunc"}  # those three give an int there, and a float here
 
 
 class Source(NamedTuple):
@@ -62,10 +63,6 @@ class Variable(NamedTuple):
 
 def _as_number(value: Any, kind: type) -> Any:
     return Tensor(value.astype(kind).node, weak=True) if isinstance(value, Traced) else kind(value)
-
-
-def _shape_and_dtype(shape: Any, dtype: Any = "float32", scope: object = None) -> tuple[Any, Any]:
-    return shape, dtype
 
 
 class Evaluator:
@@ -97,7 +94,7 @@ class Evaluator:
             case ast.UnaryOp(ast.Not(), operand):
                 return self.choose(self.scalar(operand), lambda: False, lambda: True)
             case ast.UnaryOp(op, operand):
-                return OPERATORS[type(op)](self.scalar(operand))
+                return _OPERATORS[type(op)](self.scalar(operand))
             case ast.BinOp(left, op, right):
                 return self.binary(op, self.scalar(left), self.scalar(right))
             case ast.Compare(left, ops, rights):
@@ -122,7 +119,7 @@ class Evaluator:
         return value
 
     def binary(self, op: ast.AST, left: Any, right: Any) -> Any:
-        if type(op) not in OPERATORS:
+        if type(op) not in _OPERATORS:
             raise self.refuse(f"the operator {type(op).__name__} is not part of the hybrid language")
         if isinstance(op, ast.Pow | ast.LShift | ast.Mult) and not isinstance(left, Traced) and type(right) is int:
             grows = isinstance(left, tuple | str) or not isinstance(op, ast.Mult)
@@ -134,7 +131,7 @@ class Evaluator:
                 left = _as_number(left, int)
             elif isinstance(op, ast.Pow) and bounds_of(right)[0] < 0:
                 left = _as_number(left, float)
-        return OPERATORS[type(op)](left, right)
+        return _OPERATORS[type(op)](left, right)
 
     def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """Only the side that is taken runs: the other may hold an index that is out of range."""
@@ -192,41 +189,41 @@ class Evaluator:
     def _compare(self, left: Any, ops: Sequence[ast.cmpop], rights: Sequence[ast.expr]) -> Any:
         right = self.scalar(rights[0])
         holds = self.binary(ops[0], left, right)
-        return (
-            self.choose(holds, lambda: self._compare(right, ops[1:], rights[1:]), lambda: False) if ops[1:] else holds
-        )
+        if len(ops) == 1:
+            return holds
+        return self.choose(holds, lambda: self._compare(right, ops[1:], rights[1:]), lambda: False)
+
+    def _allocate(self, shape: Any, dtype: Any = "float32", scope: object = None) -> Array:
+        spec = opreg.TensorSpec(dtype, shape if isinstance(shape, tuple) else (shape,))
+        opreg.check_fits_in_memory(self.place, [spec])
+        array = Array(tuple(map(operator.index, spec.shape or ())), name_of(opreg.numpy_dtype(spec.dtype)))
+        self.builder.clear(array)
+        return array
 
     def _call(self, function: Any, name: str, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         if function is output_tensor or function is allocate:
-            shape, dtype = _shape_and_dtype(*args, **named)
-            sizes = opreg.TensorSpec(dtype, shape if isinstance(shape, tuple) else (shape,))
-            opreg.check_fits_in_memory(self.place, [sizes])
-            array = Array(tuple(map(operator.index, sizes.shape or ())), name_of(opreg.numpy_dtype(sizes.dtype)))
-            self.builder.clear(array)
-            return array
+            return self._allocate(*args, **named)
+        if named:
+            raise self.refuse(f"{name} takes no keywords in a hybrid kernel, such as {next(iter(named))}=")
         if function is len and len(args) == 1:
             return args[0].shape[0] if isinstance(args[0], Array) else len(args[0])
         if any(isinstance(arg, Array) for arg in args):
             raise self.refuse(f"{name} is given a whole tensor; a hybrid kernel works on its elements", "unknown-call")
         if function is min or function is max:
             beats = operator.lt if function is min else operator.gt
-            return reduce(
-                lambda a, b: self.choose(beats(b, a), lambda: b, lambda: a), args[0] if len(args) == 1 else args
-            )
+            items = args[0] if len(args) == 1 else args
+            return reduce(lambda a, b: self.choose(beats(b, a), lambda: b, lambda: a), items)
         is_traced = any(isinstance(arg, Traced) for arg in args)
         if isinstance(function, np.ufunc) or function is abs or any(function is known for known in MATHS.values()):
             return function(*args)
-        if isinstance(function, type) and (issubclass(function, np.generic) or function in (int, float)):
-            return (
-                Tensor(args[0].astype(function).node, weak=function in (int, float)) if is_traced else function(*args)
-            )
-        if getattr(function, "__module__", None) == "math" and not is_traced:
+        if function is int or function is float:
+            return _as_number(args[0], function) if is_traced else function(*args)
+        if isinstance(function, type) and issubclass(function, np.generic):
+            return Tensor(args[0].astype(function).node) if is_traced else function(*args)
+        is_from_math = getattr(function, "__module__", None) == "math"
+        if is_from_math and not is_traced:
             return function(*args)
-        if getattr(function, "__module__", None) == "math" and function.__name__ in MATHS.keys() - {
-            "floor",
-            "ceil",
-            "trunc",
-        }:
+        if is_from_math and function.__name__ in _FROM_MATH:
             result = MATHS[function.__name__](*(arg.astype(float) if isinstance(arg, Traced) else arg for arg in args))
             return Tensor(result.node, weak=result.node.dtype != "bool")
         raise self.refuse(f"{name} is not among the functions that a hybrid kernel can call", "unknown-call")

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import operator
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -41,12 +42,14 @@ def compile_kernel(source: Source, arguments: Mapping[str, Any]) -> Any:
             raise parser.refuse(f"{type(error).__name__}: {error}") from None
 
 
+def _names_set_in(tree: ast.AST) -> list[str]:
+    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+
+
 class _Parser(Evaluator):
     def __init__(self, source: Source, types: dict[Hashable, Any]) -> None:
         nodes = list(ast.walk(source.definition))
-        self._assignments = Counter(
-            node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        )
+        self._assignments = Counter(_names_set_in(source.definition))
         self._assignments.update(node.arg for node in nodes if isinstance(node, ast.arg))
         self._assignments.update(
             node.target.id for node in nodes if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name)
@@ -54,12 +57,7 @@ class _Parser(Evaluator):
         super().__init__(source, Builder(), self._assignments)
         self._types = types
         blocks = [node for node in nodes if isinstance(node, ast.For | ast.If)]
-        self._set_in_blocks = {
-            n.id
-            for block in blocks
-            for n in ast.walk(block)
-            if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-        }
+        self._set_in_blocks = {name for block in blocks for name in _names_set_in(block)}
         self._keys: dict[Expr, Hashable] = {}  # into `types`: a variable's name, and the line that first sets it
         self._declared: list[tuple[dict[str, Variable], list[Statement]]] = []  # per open loop
         self._counters: set[str] = set()
@@ -93,20 +91,17 @@ class _Parser(Evaluator):
         unchanged = {array: Tensor(nodes[name]) for name, array in arrays.items() if array not in written}
         made = [array for array in dict.fromkeys([*wanted, *arrays.values()]) if array not in unchanged]
         stages = self._stages([*declarations, *copies, *self.builder.statements])
-        loops = Node(
-            "loops",
-            tuple(nodes.values()),
-            (),
-            "bool",
-            LoopProgram(list(given.values()), [a.buffer for a in made], stages),
-        )
+        program = LoopProgram(list(given.values()), [array.buffer for array in made], stages)
+        loops = Node("loops", tuple(nodes.values()), (), "bool", program)
         results = unchanged | {
             a: Tensor(Node("result", (loops,), a.shape, a.buffer.dtype, at)) for at, a in enumerate(made)
         }
         for name, array in arrays.items():
             if array in written:
                 arguments[name][...] = results[array]
-        return tuple(results[array] for array in wanted) or None if isinstance(returned, tuple) else results[returned]
+        if isinstance(returned, Array):
+            return results[returned]
+        return tuple(results[array] for array in wanted) or None
 
     def _stages(self, statements: Sequence[Statement]) -> list[Stage]:
         """A stage per outermost loop, unless scalars are carried from one to the next."""
@@ -150,9 +145,7 @@ class _Parser(Evaluator):
                 self.builder.write(array, self.index(array, index), value, self.place)
             case ast.Name(name) if name in self._counters:
                 raise self.refuse(f"{name} counts a loop, and cannot be assigned")
-            case ast.Name(name) if (
-                self._assignments[name] == 1 or name not in self._set_in_blocks
-            ) and not self._depth:
+            case ast.Name(name) if self._is_known_wherever_read(name):
                 self.values[name] = self.builder.hold(value) if isinstance(value, Tensor) else value
             case ast.Name(name) if isinstance(value, Array | tuple | str) or value is None:
                 if name in self.values or self._depth:
@@ -163,6 +156,10 @@ class _Parser(Evaluator):
                 self.builder.statements.append(Assign(own.expr, self.builder.expr(value, own.dtype)))
             case _:
                 raise self.refuse(f"`{ast.unparse(target)}` cannot be assigned")
+
+    def _is_known_wherever_read(self, name: str) -> bool:
+        """If so, the name stands for its latest value, and needs no variable in the kernel."""
+        return not self._depth and (self._assignments[name] == 1 or name not in self._set_in_blocks)
 
     def _variable(self, name: str, value: Any) -> Variable:
         own = next((variables[name] for variables, _ in self._declared if name in variables), None)
@@ -183,16 +180,20 @@ class _Parser(Evaluator):
         if not isinstance(condition, Traced):
             self._block(then if condition else otherwise)
             return
-        test, before, sides = self.builder.expr(condition, "bool"), self.values, []
+        test, before = self.builder.expr(condition, "bool"), self.values
+        then_statements, then_values = self._branch(then, before)
+        other_statements, other_values = self._branch(otherwise, before)
+        self.values = {name: value for name, value in then_values.items() if other_values.get(name) is value}
+        self.builder.statements.append(If(test, then_statements, other_statements))
+
+    def _branch(self, body: Sequence[ast.stmt], before: Mapping[str, Any]) -> tuple[list[Statement], dict[str, Any]]:
+        """Its statements, and the names that are set after it."""
+        self.values = dict(before)
         self._depth += 1
-        for side in (then, otherwise):
-            self.values = dict(before)
-            with self.builder.block() as statements:
-                self._block(side)
-            sides.append((statements, self.values))
+        with self.builder.block() as statements:
+            self._block(body)
         self._depth -= 1
-        self.values = {name: value for name, value in sides[0][1].items() if sides[1][1].get(name) is value}
-        self.builder.statements.append(If(test, sides[0][0], sides[1][0]))
+        return statements, self.values
 
     def _for(self, target: ast.expr, function: Any, args: Sequence[Any], body: Sequence[ast.stmt]) -> None:
         if function is grid and len(args) == 1:
@@ -221,8 +222,8 @@ class _Parser(Evaluator):
             innermost(indices)
             return
         start, stop, step = spans[0]
-        if isinstance(step, Traced) or not range(0, 1, step).step or "float" in promote(start, stop):
-            raise self.refuse("a loop needs integer bounds, and a step that does not depend on data")
+        if isinstance(step, Traced) or operator.index(step) == 0 or "float" in promote(start, stop):
+            raise self.refuse("a loop needs integer bounds, and a step that does not depend on data and is not 0")
         (first_low, first_high), (last_low, last_high) = bounds_of(start), bounds_of(stop)
         bounds = (first_low, last_high - 1) if step > 0 else (last_low + 1, first_high)
         counter, limits = variable("int64", "i"), [self.builder.expr(limit, "int64") for limit in (start, stop)]

@@ -11,6 +11,7 @@ from jaxlib import xla_client
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
+WORTH_WRITING_IN_PLACE = 1 << 16  # bytes, above which a copy of a result costs more than `out=` does
 _ALIGNMENT = 64  # XLA adopts memory that has it, and copies any other
 
 _aval = lru_cache(maxsize=1024)(jax.core.ShapedArray)

@@ -1,9 +1,8 @@
 """Runs a Python kernel over the axes that vmap has added."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
+from typing import NamedTuple, TypeAlias
 
 from opreg_jax.arrays import Array
 
@@ -21,16 +20,13 @@ def fill_each(fill: Fill, operands: Sequence[Array], outputs: Sequence[Array], b
     """One call per item. A rule speaks only of shapes, so even under `T[*B, D]` a kernel may mix the rows."""
     if not batch.shape:
         return fill(operands, outputs)
-    spread = _spread(operands, batch)
-    for index in np.ndindex(batch.shape):
-        key: Any = (*index, ...)  # with the dots, a scalar stays an array
-        fill([x[key] for x in spread], [y[key] for y in outputs])
+    size, mapped, count = batch.shape[0], batch.mapped[0], len(operands)
+    columns = [_items(x) if is_mapped else repeat(x, size) for x, is_mapped in zip(operands, mapped, strict=True)]
+    inner = Batch(batch.shape[1:], batch.mapped[1:])
+    for item in zip(*columns, *map(_items, outputs), strict=True):
+        fill_each(fill, item[:count], item[count:], inner)
 
 
-def _spread(operands: Sequence[Array], batch: Batch) -> list[Array]:
-    """Views with all the batch's axes."""
-    views = []
-    for at, x in enumerate(operands):
-        full = np.expand_dims(x, tuple(axis for axis, mapped in enumerate(batch.mapped) if not mapped[at]))
-        views.append(np.broadcast_to(full, (*batch.shape, *full.shape[len(batch.shape) :])))
-    return views
+def _items(array: Array) -> Iterable[Array]:
+    """Views along the first axis. A scalar stays an array."""
+    return array if array.ndim > 1 else (array[at, ...] for at in range(len(array)))

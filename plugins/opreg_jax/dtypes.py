@@ -26,7 +26,7 @@ def settled(call: opreg.bridging.Call) -> tuple[opreg.bridging.Call, dict[int, n
             tensors[at] = _like_its_siblings(call, at)
     if not has_x64:
         for at, x in enumerate(tensors):
-            if (wide := _WIDER.get(getattr(x, "dtype", None))) and _needs(call, tensors, at, wide):
+            if (wide := _WIDER.get(getattr(x, "dtype", None))) and _must_widen(call, tensors, at, wide):
                 widened[at] = wide
     if not opreg.bridging.LITERALS.isdisjoint(map(type, tensors)):
         typed = call.on([np.empty(0, widened[at]) if at in widened else x for at, x in enumerate(tensors)])
@@ -83,8 +83,9 @@ def _like_its_siblings(call: opreg.bridging.Call, at: int) -> Any:
     return x
 
 
-def _needs(call: opreg.bridging.Call, tensors: list[Any], at: int, wide: np.dtype[Any]) -> bool:
-    allowed, name = _allowed(call, at), opreg.dtype_name
-    return name(wide) in allowed and (
-        name(tensors[at].dtype) not in allowed or any(x.dtype == wide for x in _siblings(call, tensors, at))
-    )
+def _must_widen(call: opreg.bridging.Call, tensors: list[Any], at: int, wide: np.dtype[Any]) -> bool:
+    """Whether the port takes the wide dtype, and either not this array's own or has a sibling that is wide."""
+    allowed = _allowed(call, at)
+    if wide.name not in allowed:
+        return False
+    return tensors[at].dtype.name not in allowed or any(x.dtype == wide for x in _siblings(call, tensors, at))

@@ -8,13 +8,12 @@ import numpy as np
 from jaxlib import xla_client
 
 import opreg
-from opreg_jax.arrays import empty, to_jax
+from opreg_jax.arrays import WORTH_WRITING_IN_PLACE, empty, to_jax
 from opreg_jax.dtypes import narrowed, output_dtype, settled
 from opreg_jax.tracing import traced
 
 _ONLY_ARRAYS = frozenset({xla_client.ArrayImpl})
 _MAX_PLAIN = 1024
-_WORTH_ALIGNING = 1 << 16  # bytes of input, above which a copy of the result costs more than preparing for it
 
 
 def function_of(op: opreg.Op) -> Callable[..., Any]:
@@ -34,11 +33,7 @@ def function_of(op: opreg.Op) -> Callable[..., Any]:
             _check_out(op, out, is_traced)
         if is_traced:
             return opreg.bridging.as_result(traced(call, widened))
-        if (
-            key
-            and inputs
-            and not (widened or call.overwritten or _is_large(inputs) or any(x.weak_type for x in inputs))
-        ):
+        if key and inputs and not (widened or call.overwritten or _is_large(inputs) or _has_weak(inputs)):
             if len(plain) >= _MAX_PLAIN:
                 plain.clear()
             plain.add(key)
@@ -70,12 +65,17 @@ def _run(call: opreg.bridging.Call, widened: Mapping[int, Any], out: Any) -> Any
     call = call.on([x if x is None else np.asarray(x, widened.get(at)) for at, x in enumerate(call.tensors)])
     if out is not None:
         return op(*call.inputs, out=out, **call.attrs)
-    is_aligned = _is_large(call.tensors) and not call.overwritten
-    return _as_jax(op, _run_aligned(call) if is_aligned else call.run_on_copies(), like)
+    if _is_large(call.tensors) and not call.overwritten:
+        return _as_jax(op, _run_aligned(call), like)
+    return _as_jax(op, call.run_on_copies(), like)
 
 
 def _is_large(arrays: Sequence[Any]) -> bool:
-    return bool(sum(x.nbytes for x in arrays if x is not None) >= _WORTH_ALIGNING)
+    return bool(sum(x.nbytes for x in arrays if x is not None) >= WORTH_WRITING_IN_PLACE)
+
+
+def _has_weak(arrays: Sequence[Any]) -> bool:
+    return any(x.weak_type for x in arrays)
 
 
 def _as_jax(op: opreg.Op, results: Sequence[Any], like: Any) -> Any:

@@ -39,7 +39,7 @@ def lower(context: mlir.LoweringRuleContext, operands: Sequence[Any], record: Re
     strides = record.sizes[: record.tensor_count]
     for size, mapped in zip(reversed(batch.shape), reversed(batch.mapped), strict=True):
         moves = [*mapped, *[True] * len(context.avals_out)]
-        loops.insert(0, [size, *(stride * move for stride, move in zip(strides, moves, strict=True))])
+        loops.insert(0, [size, *(stride if move else 0 for stride, move in zip(strides, moves, strict=True))])
         strides = [stride * size if move else stride for stride, move in zip(strides, moves, strict=True)]
     plan = np.array([ctypes.addressof(record), len(loops), *(n for loop in loops for n in loop)], np.int64)
     # Never called. XLA holds a callback until the last run has ended, while a keepalive goes with the jitted function.

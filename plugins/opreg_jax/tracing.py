@@ -11,7 +11,7 @@ from jax.custom_derivatives import SymbolicZero
 
 import opreg
 from opreg_aot.record import Record, record_of
-from opreg_jax.arrays import Array
+from opreg_jax.arrays import WORTH_WRITING_IN_PLACE, Array
 from opreg_jax.dtypes import narrowed, output_dtype
 from opreg_jax.primitive import Step, apply, placed_alike
 
@@ -42,11 +42,17 @@ class _Forward(Step):
             opreg.bridging.Shaped(output_dtype(call.op, opreg.numpy_dtype(y.dtype)), y.shape) for y in self.specs
         ]
         self._is_narrowed = any(own.dtype != y.dtype for own, y in zip(self.outputs, self.specs, strict=True))
+        # `fill` runs for each item of a batch, so all that does not depend on the item is decided here.
+        self._needs_copies = self._is_narrowed or bool(call.overwritten)
+        self._is_large = sum(y.nbytes or 0 for y in self.specs) >= WORTH_WRITING_IN_PLACE
+        self._has_lists = any(port.variadic for port in call.op.inputs)
 
-    def on(self, operands: Sequence[Array]) -> opreg.bridging.Call:
-        if self._widened:
-            operands = [np.asarray(x, self._widened.get(at)) for at, x in zip(self.places, operands, strict=True)]
-        return self.call.on_operands(operands)
+    def tensors(self, operands: Sequence[Array]) -> list[Any]:
+        """The op's input tensors, with these arrays for the operands."""
+        tensors = list(self.call.tensors)
+        for at, x in zip(self.places, operands, strict=True):
+            tensors[at] = np.asarray(x, self._widened[at]) if at in self._widened else x
+        return tensors
 
     def record(self) -> Record | None:
         if self._unknown:
@@ -55,12 +61,17 @@ class _Forward(Step):
         return None if self._is_narrowed or self._widened.keys() & self.places else record
 
     def fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
-        call = self.on(operands)
-        if self._is_narrowed or call.overwritten:
-            for output, result in zip(outputs, call.run_on_copies(), strict=True):
+        call, tensors = self.call, self.tensors(operands)
+        if self._needs_copies:
+            for output, result in zip(outputs, call.on(tensors).run_on_copies(), strict=True):
                 output[...] = narrowed(call.op, result, output.dtype)
-        else:
-            call.op(*call.inputs, out=outputs, **call.attrs)
+            return
+        inputs = call.on(tensors).inputs if self._has_lists else tensors
+        if self._is_large:
+            call.op(*inputs, out=outputs, **call.attrs)
+            return
+        for output, result in zip(outputs, opreg.bridging.as_outputs(call.op(*inputs, **call.attrs)), strict=True):
+            output[...] = result
 
 
 class _Backward(Step):
@@ -71,22 +82,20 @@ class _Backward(Step):
         self._backward = forward.call.op.backward(wrt)
         self.takes_outputs = self._backward.takes_outputs
         self.label = f"the gradient of {forward.label}"
-        self.outputs = [
-            opreg.bridging.Shaped(opreg.numpy_dtype(x.dtype), x.shape)
-            for x in map(forward.call.tensors.__getitem__, wrt)
-        ]
+        inputs = [forward.call.tensors[at] for at in wrt]
+        self.outputs = [opreg.bridging.Shaped(opreg.numpy_dtype(x.dtype), x.shape) for x in inputs]
+        self._result_dtypes = [opreg.numpy_dtype(y.dtype) for y in forward.specs]  # before JAX narrowed them
 
     def fill(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
         forward = self._forward
-        inputs, last = len(forward.places), len(operands) - len(self._given)
-        call = forward.on(operands[:inputs])
-        kept = zip(operands[inputs:last], forward.specs, strict=False)
-        results = [np.asarray(y, opreg.numpy_dtype(spec.dtype)) for y, spec in kept]
-        given = dict(zip(self._given, operands[last:], strict=True))
-        cotangents = [given.get(at) for at in range(len(forward.specs))]
-        for output, gradient in zip(
-            outputs, self._backward(call.tensors, results, cotangents, call.attrs), strict=True
-        ):
+        first_result, first_cotangent = len(forward.places), -len(self._given)
+        tensors = forward.tensors(operands[:first_result])
+        results = list(map(np.asarray, operands[first_result:first_cotangent], self._result_dtypes))
+        cotangents: list[Array | None] = [None] * len(forward.specs)
+        for at, cotangent in zip(self._given, operands[first_cotangent:], strict=True):
+            cotangents[at] = cotangent
+        gradients = self._backward(tensors, results, cotangents, forward.call.attrs)
+        for output, gradient in zip(outputs, gradients, strict=True):
             output[...] = gradient
 
 

@@ -52,6 +52,18 @@ def _array(data):
     return numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else np.asarray(data)
 
 
+def for_a_bridge(op, case):
+    """None if the op refuses the case. Else the op for it, whether all sizes are known ahead, and the positions of the
+    inputs that a graph may take as arguments: the rule reads the value of none of them."""
+    op = op.using(outputs=case.count)
+    try:
+        is_static = all(spec.is_static for spec in op.infer(*case.inputs, **case.attrs))
+    except REFUSALS:
+        return None
+    ports, reads = opreg.bridging.bind(op, case.inputs, case.attrs).ports, op.definition.signature.value_inputs
+    return op, is_static, [at for at, x in enumerate(case.inputs) if x is not None and ports[at].name not in reads]
+
+
 def check(op, case, backends=None):
     """The backends that gave the case's answer; none if the op refuses it. A wrong answer is an AssertionError."""
     op = op.using(outputs=case.count)

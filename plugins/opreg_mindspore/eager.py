@@ -9,8 +9,9 @@ from mindspore.graph.api import _pynative_executor
 from mindspore.graph.jit_context import jit_context
 
 import opreg
-from opreg_mindspore.graph import Staged, leaves, why_no_gradient
-from opreg_mindspore.staging import without_values
+from opreg_mindspore.gradients import why_no_gradient
+from opreg_mindspore.graph import Staged
+from opreg_mindspore.staging import leaves, without_values
 from opreg_mindspore.tensors import is_inexact, to_numpy, to_tensor
 
 _ONLY_TENSORS = frozenset({ms.Tensor})
@@ -30,7 +31,8 @@ def call_eagerly(op: opreg.Op, /, *inputs: Any, out: Any = None, **attrs: Any) -
         return opreg.bridging.as_result(list(map(to_tensor, opreg.bridging.as_outputs(results))))
     label, call = op.definition.label, opreg.bridging.bind(op, inputs, attrs)
     if loose := [at for at, x in enumerate(call.tensors) if not isinstance(x, ms.Tensor) and hasattr(x, "dtype")]:
-        call = call.on(list((dict(enumerate(call.tensors)) | call.as_arrays(loose)).values()))
+        arrays = call.as_arrays(loose)
+        call = call.on([arrays.get(at, x) for at, x in enumerate(call.tensors)])
     written = call.overwritten
     for at in written.values():
         _check_writable(call.tensors[at], f"{label} overwrites {call.ports[at].name}, which")
@@ -91,7 +93,7 @@ def _record(call: opreg.bridging.Call) -> list[Any]:
     tensors, refused = [x if _is_inexact(x) else None for x in call.tensors], set()
     for at, x in enumerate(tensors):
         if x is not None and (reason := why_no_gradient(call, at)):
-            (tensors[at],) = _Refused.apply((reason, (to_tensor(np.zeros(1, "float32")),)), x)
+            (tensors[at],) = _Refused.apply((reason, (_dummy(),)), x)
             refused.add(at)
     return list(_Recorded.apply((call, refused), *tensors))
 
@@ -114,7 +116,7 @@ class _Recorded(ms._Function):  # type: ignore[misc]
         given = [dy if _is_inexact(dy) else None for dy in cotangents]
         is_reached = any(dy is not None for dy in given)
         wanted = [at for at in range(count) if context.needs_input_grad[at + 1] and is_reached]
-        gradients = {at: to_tensor(np.zeros(1, "float32")) for at in wanted if at in context.refused}
+        gradients = {at: _dummy() for at in wanted if at in context.refused}
         if wrt := tuple(at for at in wanted if at not in context.refused):
             pairs = zip(context.call.tensors, _as_arrays(saved[:count]), strict=True)
             call = context.call.on([own if array is None else array for own, array in pairs])
@@ -143,6 +145,11 @@ class _Refused(ms._Function):  # type: ignore[misc]
         if any(cotangent is not None for cotangent in cotangents):
             raise opreg.GradientError(context.reason)
         return (None,) * len(context.needs_input_grad)
+
+
+def _dummy() -> Any:
+    """What passes between a `_Refused` and a `_Recorded`. Its value is never read."""
+    return to_tensor(np.zeros(1, "float32"))
 
 
 def _is_inexact(value: Any) -> bool:

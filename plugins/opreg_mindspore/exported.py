@@ -13,7 +13,8 @@ from opreg_aot.abi import TYPE_IDS
 from opreg_aot.record import Record, record_of
 from opreg_mindspore import native
 from opreg_mindspore.eager import call_eagerly
-from opreg_mindspore.graph import Staged, gradients_of
+from opreg_mindspore.gradients import gradients_of
+from opreg_mindspore.graph import Staged
 from opreg_mindspore.nodes import gradient_hook
 from opreg_mindspore.primitive import Ports, Primitive, Specs
 from opreg_mindspore.staging import Chooser, is_eager, without_values

@@ -9,10 +9,10 @@ import mindspore as ms
 import opreg
 from opreg_aot.record import record_of
 from opreg_mindspore import native
-from opreg_mindspore.nodes import Gradient, NativeNode, PythonNode, refusal
-from opreg_mindspore.primitive import Specs
-from opreg_mindspore.staging import Variable
-from opreg_mindspore.tensors import Array, is_inexact, to_numpy
+from opreg_mindspore.gradients import gradients_of
+from opreg_mindspore.nodes import NativeNode, PythonNode
+from opreg_mindspore.staging import Variable, leaves
+from opreg_mindspore.tensors import to_numpy
 
 
 @ms.jit_class
@@ -32,7 +32,8 @@ class Staged:
         specs, outputs = [call.tensors[at] for at in operands], call.static_outputs("a graph")
         if not outputs:
             raise opreg.ArgumentError(f"{label} has no output, so MindSpore would drop it from a graph")
-        record, gradients = None if call.unknown_values else record_of(call), partial(gradients_of, call)
+        record = None if call.unknown_values else record_of(call)
+        gradients = partial(gradients_of, call)
         if record is not None and native.launcher():
             self.node: Any = NativeNode(label, specs, outputs, gradients, record)
         else:
@@ -47,10 +48,6 @@ class Staged:
         for target, result in zip(self.targets, results):  # noqa: B905
             outputs = outputs + (result if target < 0 else tensors[target].copy_(result),)  # noqa: RUF005
         return outputs[0] if len(outputs) == 1 else outputs
-
-
-def leaves(value: Any) -> list[Any]:
-    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple | list) else [value]
 
 
 def _bound(
@@ -71,36 +68,3 @@ def _bound(
     for at, array in call.on(tensors).as_arrays(constants).items():
         tensors[at] = array.copy()
     return call.on(tensors), [paths.get(id(x), (-1, -1)) for x in call.tensors]
-
-
-def why_no_gradient(call: opreg.bridging.Call, at: int) -> str | None:
-    label, name = call.op.definition.label, call.ports[at].name
-    if opreg.bridging.is_in_place(call.op):
-        return f"{label} has no gradient in MindSpore, since it overwrites an input"
-    if name in call.op.definition.signature.value_inputs:
-        return f"{label} has no gradient for {name}, whose value its rule reads"
-    try:
-        call.op.backward((at,))
-    except opreg.GradientError as error:
-        return str(error)
-    return None
-
-
-def gradients_of(call: opreg.bridging.Call, inputs: Specs, outputs: Specs) -> list[Gradient]:
-    """One pass for all the inputs that have a gradient, and a refusal for each that could have one and has none."""
-    if not any(is_inexact(spec.dtype) for spec in outputs):
-        return []
-    places = call.operands
-    reasons = {n: why_no_gradient(call, at) for n, at in enumerate(places) if is_inexact(inputs[n].dtype)}
-    refusals = [refusal(reason, (operand,)) for operand, reason in reasons.items() if reason]
-    wrt = [operand for operand, reason in reasons.items() if not reason]
-    if not wrt:
-        return refusals
-    backward = call.op.backward(tuple(places[operand] for operand in wrt))
-
-    def differentiate(*arrays: Array) -> Sequence[Array]:
-        count, last = len(inputs), len(arrays) - len(outputs)
-        cotangents = [dy if is_inexact(dy.dtype) else None for dy in arrays[last:]]
-        return backward(call.on_operands(arrays[:count]).tensors, arrays[count:last], cotangents, call.attrs)
-
-    return [Gradient(tuple(wrt), backward.takes_outputs, differentiate), *refusals]

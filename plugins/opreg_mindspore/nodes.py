@@ -27,6 +27,11 @@ class Gradient(NamedTuple):
     takes_outputs: bool
     run: Run
 
+    def specs(self, inputs: Specs, outputs: Specs) -> tuple[Specs, Specs]:
+        """What `run` takes and gives, for an op with these inputs and outputs."""
+        kept = outputs if self.takes_outputs else ()
+        return [*inputs, *kept, *outputs], [inputs[at] for at in self.wrt]
+
 
 Gradients = Callable[[Specs, Specs], Sequence[Gradient]]  # for the specs of the inputs and outputs
 
@@ -67,14 +72,7 @@ class PythonNode:
     def __init__(self, label: str, inputs: Specs, outputs: Specs, gradients: Gradients, run: Run) -> None:
         def carried_gradients(_inputs: Specs, _outputs: Specs) -> list[Gradient]:
             return [
-                own._replace(
-                    run=partial(
-                        _run_carried,
-                        own.run,
-                        [*inputs, *(outputs if own.takes_outputs else ()), *outputs],
-                        [inputs[at] for at in own.wrt],
-                    )
-                )
+                own._replace(run=partial(_run_carried, own.run, *own.specs(inputs, outputs)))
                 for own in gradients(inputs, outputs)
             ]
 
@@ -142,14 +140,7 @@ class _Bprop:
             return [refusal(f"{label} has only a first derivative", tuple(range(len(specs))))]
 
         self.nodes = tuple(
-            PythonNode(
-                f"gradient of {label}",
-                [*inputs, *(outputs if own.takes_outputs else ()), *outputs],
-                [inputs[at] for at in own.wrt],
-                second,
-                own.run,
-            )
-            for own in gradients
+            PythonNode(f"gradient of {label}", *own.specs(inputs, outputs), second, own.run) for own in gradients
         )
         self.takes_outputs = tuple(own.takes_outputs for own in gradients)
         made = [at for own in gradients for at in own.wrt]

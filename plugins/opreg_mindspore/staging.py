@@ -24,7 +24,8 @@ class Variable:
 class Chooser(ops.PrimitiveWithInfer):  # type: ignore[misc]
     """A call of `staged`, made once when a graph is compiled; outside a graph, of `eager` if there is one.
 
-    `staged` gets each argument's value. For a tensor that is no constant, MindSpore makes one up, of zeros.
+    `staged` gets each argument's value. For a tensor that is no constant, that is a spec, or zeros that MindSpore
+    has made up.
     """
 
     def __init__(self, staged: Callable[..., Any], eager: Callable[..., Any] | None = None) -> None:
@@ -51,6 +52,10 @@ def _described(dtype: Any, shape: Any, value: Any) -> Any:
     if isinstance(dtype, tuple | list):
         return list(map(_described, dtype, shape or [None] * len(dtype), value or [None] * len(dtype)))
     return Variable() if value is None and dtype is not None else value
+
+
+def leaves(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple | list) else [value]
 
 
 def without_values(value: Any) -> Any:

@@ -11,21 +11,17 @@ from support import needs_compiler
 jax = pytest.importorskip("jax")
 pytest.importorskip("onnx")
 
-from onnx_cases import REFUSALS, assert_matches, cases_by_op  # noqa: E402
+from onnx_cases import assert_matches, cases_by_op, for_a_bridge  # noqa: E402
 
 STD = opreg.Registry().find(name="std::*")
 
 
 def check(op, case):
     """Whether the op takes the case. If so, JAX must get its answer, and its gradient if there is one."""
-    op = op.using(outputs=case.count)
-    try:
-        is_static = all(spec.is_static for spec in op.infer(*case.inputs, **case.attrs))
-    except REFUSALS:
+    if not (taken := for_a_bridge(op, case)):
         return False
-    reads, function = op.definition.signature.value_inputs, op.export("jax")
-    ports = opreg.bridging.bind(op, case.inputs, case.attrs).ports
-    places = [at for at, x in enumerate(case.inputs) if x is not None and ports[at].name not in reads]
+    op, is_static, places = taken
+    function = op.export("jax")
 
     def call(*arrays):
         inputs = dict(enumerate(case.inputs)) | dict(zip(places, arrays, strict=True))

@@ -9,7 +9,7 @@ from support import needs_compiler
 ms = pytest.importorskip("mindspore")
 pytest.importorskip("onnx")
 
-from onnx_cases import REFUSALS, assert_matches, cases_by_op  # noqa: E402
+from onnx_cases import assert_matches, cases_by_op, for_a_bridge  # noqa: E402
 
 STD = opreg.Registry().find(name="std::*")
 
@@ -34,17 +34,14 @@ def as_array(tensor):
 
 def check(op, case):
     """Whether the op takes the case. If so, both modes must get its answer."""
-    op = op.using(outputs=case.count)
-    try:
-        is_static = all(spec.is_static for spec in op.infer(*case.inputs, **case.attrs))
-    except REFUSALS:
+    if not (taken := for_a_bridge(op, case)):
         return False
-    reads, function = op.definition.signature.value_inputs, op.export("mindspore")
+    op, is_static, given = taken
+    function = op.export("mindspore")
     call = opreg.bridging.bind(op, case.inputs, case.attrs)
     tensors = [None if x is None else ms.from_numpy(np.array(x)) for x in case.inputs]
     answers = [function(*tensors, **case.attrs)]
     if is_static:
-        given = [at for at, x in enumerate(tensors) if x is not None and call.ports[at].name not in reads]
         fixed = [at for at in range(len(tensors)) if at not in given]
         order = tuple(map((given + fixed).index, range(len(tensors))))
         node = Node(function, order, tuple(tensors[at] for at in fixed), dict(call.attrs))

@@ -1,13 +1,14 @@
 """Reads the description that `Registry.register_custom` takes, which is MindSpore's of a custom op."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import opreg
+from opreg_formats.custom_outputs import Answer, infer, per_output, read_dtype
 from opreg_formats.vocabulary import BACKEND_TARGETS, BACKENDS, TARGETS
 
 _KEYS = (
@@ -38,12 +39,11 @@ class _Reader:
         self.backend = self._backend()
 
     def document(self, name: str) -> dict[str, Any]:
-        impl = {**self.given.get("options", {}), "backend": self.backend, "target": self._target(), **self._func()}
+        impl = {**self._options(), "backend": self.backend, "target": self._target(), **self._func()}
         inputs, outputs = self._ports("inputs"), self._ports("outputs")
-        shape, dtype = (
-            self._answer("shape", "InferShape", len(outputs)),
-            self._answer("dtype", "InferType", len(outputs)),
-        )
+        is_dynamic = any(flags.get("variadic") for flags in outputs.values())
+        shape = self._answer("shape", "InferShape", len(outputs), is_dynamic)
+        dtype = self._answer("dtype", "InferType", len(outputs), is_dynamic)
         rows = self._rows(len(inputs) + len(outputs))
 
         # An output with an input's name is that input, updated in place.
@@ -53,10 +53,8 @@ class _Reader:
         if rows:
             impl["formats"] = [dict(zip(names, row, strict=True)) for row in rows]
             types = {variables[port]: [row[at][0] or "any" for row in rows] for at, port in enumerate(names)}
-        if any(flags.get("variadic") for flags in outputs.values()):
-            self.broken.append("a dynamic output is not taken here: name each output, or define the op in YAML")
         if isinstance(dtype, list):
-            for port, fixed in zip(outputs, dtype, strict=True):
+            for port, fixed in zip(outputs, dtype, strict=False):
                 if rows and {fixed, "any"}.isdisjoint(types[variables[port]]):
                     self.broken.append(f"out_dtype makes {port} {fixed}, which no row of dtype_format has")
                 elif not rows:
@@ -70,9 +68,16 @@ class _Reader:
             "inputs": {port: {"type": f"{variables[port]}[...]", **flags} for port, flags in inputs.items()},
             "outputs": {port: {"type": f"{variables[port]}[...]", **flags} for port, flags in outputs.items()},
             "attrs": self._attrs(),
-            "infer": partial(_infer, shape, dtype, len(outputs)),
+            "infer": partial(infer, shape, dtype, len(outputs), is_dynamic),
             "impls": [impl],
         }
+
+    def _options(self) -> Mapping[str, Any]:
+        options = self.given.get("options", {})
+        if isinstance(options, Mapping):
+            return options
+        self.broken.append(f"options must be a mapping, not {options!r}")
+        return {}
 
     def _backend(self) -> str | None:
         func_type = self.given.get("func_type", "pyfunc")
@@ -83,7 +88,8 @@ class _Reader:
 
     def _target(self) -> str:
         allowed = BACKEND_TARGETS.get(self.backend or "", tuple(TARGETS))
-        target = str(self.given.get("target", allowed[0]))
+        is_cuda = self.backend == "aot" and self._file().suffix.lower() == ".cu"
+        target = str(self.given.get("target", "gpu" if is_cuda else allowed[0]))
         if target.lower() not in TARGETS:
             self.broken.append(f"unknown target {target!r}{opreg.suggest(target, TARGETS.values())}")
         elif target.lower() not in allowed:
@@ -94,17 +100,19 @@ class _Reader:
 
     def _func(self) -> dict[str, Any]:
         func, form = self.given.get("func"), _SYMBOL_FORMS.get(self.backend or "")
+        if self.backend == "aicpu" and (func is None or (isinstance(func, str) and ":" not in func)):
+            return {"op_name": func} if func else {}  # it may be only a name that the device knows
         if func is None:
-            if self.backend != "aicpu":  # an AICPU op may be only a name that the device knows
-                self.broken.append("func is missing")
-            return {}
-        if form and (not isinstance(func, str) or func.count(":") < form.count(":") or not all(func.split(":"))):
+            self.broken.append("func is missing")
+        elif form and (not isinstance(func, str) or func.count(":") < form.count(":") or not all(func.split(":"))):
             self.broken.append(f"with func_type {self.backend}, func must be text of the form {form}, not {func!r}")
-        elif self.backend and not (
-            callable(func) or (isinstance(func, str) and (":" in func or self.backend == "aicpu"))
-        ):
+        elif self.backend and not (callable(func) or (isinstance(func, str) and ":" in func)):
             self.broken.append(f"with func_type {self.backend}, func must be a function or file.py:name, not {func!r}")
         return {"func": func}
+
+    def _file(self) -> Path:
+        """The one that a `func` of the form file:Name names."""
+        return self.folder / str(self.given.get("func")).rpartition(":")[0].strip()
 
     def _ports(self, key: str) -> dict[str, dict[str, Any]]:
         """Each is a name, or a name and "required", "optional" or "dynamic"."""
@@ -122,7 +130,8 @@ class _Reader:
                 self.broken.append(f"{name!r} is in {key} twice")
             elif str(kind) not in _PORT_KINDS:
                 self.broken.append(f"{name} cannot be {kind!r}{opreg.suggest(kind, _PORT_KINDS)}")
-            ports[str(name) if str(name) not in ports else f"{name} {len(ports)}"] = _PORT_KINDS.get(str(kind), {})
+            key_of_its_own = f"{name} {len(ports)}" if str(name) in ports else str(name)  # rows still count a repeat
+            ports[key_of_its_own] = _PORT_KINDS.get(str(kind), {})
         return ports
 
     def _attrs(self) -> dict[str, Any]:
@@ -141,8 +150,10 @@ class _Reader:
             elif str(entry[0]) in read:
                 self.broken.append(f"{entry[0]!r} is in attrs twice")
             else:
-                default = {"default": entry[3]} if entry[3:] else {"default": None} if entry[1] == "optional" else {}
-                read[str(entry[0])] = {"type": entry[2], **default}
+                name, kind, type_, *default = entry
+                read[str(name)] = {"type": type_}
+                if default or kind == "optional":
+                    read[str(name)]["default"] = default[0] if default else None
         return read
 
     def _rows(self, width: int) -> list[list[tuple[str, str]]]:
@@ -160,8 +171,7 @@ class _Reader:
                 self.broken.append(f"row {number} of dtype_format: {error}")
         return rows
 
-    def _answer(self, what: str, companion: str, count: int) -> Callable[..., Any] | list[Any] | None:
-        """The function, or the fixed value for each output; None if the library is to answer."""
+    def _answer(self, what: str, companion: str, count: int, is_dynamic: bool) -> Answer:
         fixed, function = self.given.get(f"out_{what}"), self.given.get(f"infer_{what}")
         if fixed is not None and function is not None:
             self.broken.append(f"give exactly one of out_{what} and infer_{what}, not both")
@@ -175,15 +185,14 @@ class _Reader:
             return function or fixed
         elif count:
             try:
-                return _per_output(what, fixed, count)
+                return per_output(what, fixed, count, or_more=is_dynamic)
             except ValueError as error:
                 self.broken.append(f"out_{what}: {error}")
         return None
 
     def _library_has(self, companion: str) -> bool:
         """Whether the file or a header beside it mentions it; finding out for sure would run their code."""
-        file, _, name = str(self.given.get("func")).rpartition(":")
-        path = self.folder / file
+        path, name = self._file(), str(self.given.get("func")).rpartition(":")[2]
         if self.backend != "aot" or not path.is_file():
             return False
         files = [path, *(path.parent.glob("*.h*") if path.suffix != ".so" else ())]
@@ -196,13 +205,7 @@ def _is_function(value: Any) -> bool:
 
 def _cell(cell: Any) -> tuple[str, str]:
     dtype, format = cell[:2] if isinstance(cell, list | tuple) and len(cell) in (2, 3) else (cell, "")
-    return dtype and _dtype(dtype), format or "ND"
-
-
-def _dtype(value: Any) -> str:
-    """There, `float` is float32; and a MindSpore dtype prints as its name."""
-    name = str(value) if type(value).__module__.startswith("mindspore") else value
-    return "float32" if isinstance(name, str) and name == "float" else opreg.dtype_name(name)
+    return dtype and read_dtype(dtype), format or "ND"
 
 
 def _attr_from_value(value: Any) -> Any:
@@ -216,45 +219,3 @@ def _attr_from_value(value: Any) -> Any:
         samples, template = [item for sample in samples for item in sample], f"list[{template}]"
     sample = next((sample for sample in samples if isinstance(sample, float)), samples[0] if samples else 0)
     return {"type": template.format(type(sample).__name__), "default": value}
-
-
-def _per_output(what: str, value: Any, count: int) -> list[Any]:
-    """One output's shape or dtype stands alone; several stand in a tuple."""
-    is_list = isinstance(value, list | tuple)
-    nested = is_list and (what == "dtype" or any(isinstance(item, list | tuple) for item in value))
-    values = list(value) if nested else [value]
-    if len(values) != count:
-        raise ValueError(f"there are {count} outputs, but {value!r} gives {len(values)} {what}s")
-    if what == "dtype":
-        return [_dtype(dtype) for dtype in values]
-    if any(shape is None for shape in values):
-        raise ValueError("None is not a shape")
-    try:
-        return [None if shape in ([-2], (-2,)) else opreg.TensorSpec("bool", shape).shape for shape in values]
-    except opreg.ArgumentError as error:
-        raise ValueError(str(error)) from None
-
-
-class _Shape(tuple[Any, ...]):
-    """MindSpore passes a list or a tuple, by mode; functions written for either join it with their own kind."""
-
-    def __add__(self, other: Any) -> Any:
-        return _Shape((*self, *other))
-
-    def __radd__(self, other: Any) -> Any:
-        return _Shape((*other, *self))
-
-    def __getitem__(self, key: Any) -> Any:
-        return _Shape(tuple(self)[key]) if isinstance(key, slice) else super().__getitem__(key)
-
-
-def _infer(shape: Any, dtype: Any, count: int, /, *inputs: opreg.TensorSpec | None, **_attrs: Any) -> Sequence[Any]:
-    """MindSpore's two functions as one of ours. Theirs take a shape, or a dtype, per input."""
-    if callable(shape):
-        shapes = [spec and _Shape((-2,) if spec.shape is None else spec.shape) for spec in inputs]
-        shape = _per_output("shape", shape(*shapes), count)
-    if callable(dtype):
-        dtype = _per_output("dtype", dtype(*(spec and spec.dtype for spec in inputs)), count)
-    if shape is None or dtype is None:
-        return shape or dtype or [None] * count
-    return [opreg.TensorSpec(*pair) for pair in zip(dtype, shape, strict=True)]

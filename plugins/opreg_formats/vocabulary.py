@@ -40,17 +40,11 @@ ATTR_TYPES = {
     "any": "str",
 }
 DEFAULT_FORMAT = "DefaultFormat"  # our ND
-
-
-def imply_type(backend: str, target: str) -> str:
-    by_target = "BiSheng" if target == "ascend" else TARGETS[target]
-    return {"akg": "AKG", "tbe": "TBE", "aicpu": "AiCPU"}.get(backend, by_target)
-
-
+SPELLING = "_op_info"  # the facts that let an op-info record be written again just as it was
 IMPLY_TYPES = {name.lower(): name for name in ("TBE", "AiCPU", "AKG", "CPU", "GPU", "BiSheng", "AutoDiff")}
 RECORD_TARGETS = {"tbe": "ascend", "aicpu": "ascend", "bisheng": "ascend", "cpu": "cpu", "gpu": "gpu"}
 PATTERNS = {name.lower(): name for name in ("formatAgnostic", "broadcast", "reduce")}
-MAX_ROWS = 4096  # that a writer makes of one row with sets of dtypes
+MAX_ROWS = 4096  # that are made of one row with sets in it
 
 
 class Fact(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import opreg
-from support import floats, python
+from support import ROOT, floats, python
 
 ADD = {
     "func": np.add,
@@ -53,6 +53,25 @@ def test_an_output_named_as_an_input_updates_it(reg):
     assert a.tolist() == [2, 2]
 
 
+@pytest.mark.parametrize("out_dtype", ["float32", lambda x: x, lambda x: [x] * 3])
+def test_a_dynamic_output_has_a_tensor_per_shape(reg, out_dtype):
+    keys = {"inputs": ["x"], "outputs": [("rows", "dynamic")], "out_shape": lambda x: [x[1:]] * x[0]}
+    op, x = reg.register_custom("Unstack", func=lambda x: tuple(x), out_dtype=out_dtype, **keys), floats(3, 2)
+    np.testing.assert_array_equal(op.using(outputs=3)(x), x)
+    with pytest.raises(opreg.InferError, match=r"has 2 outputs, but .* gave 3"):
+        op.using(outputs=2)(x)
+
+
+def test_a_cuda_source_is_for_the_gpu(reg):
+    op = reg.register_custom("MyAdd", **ADD | {"func": f"{ROOT}/examples/cuda/center.cu:Center", "func_type": "aot"})
+    assert op.impls[0].target == "gpu"
+
+
+def test_an_aicpu_func_may_be_the_name_that_the_device_knows(reg):
+    op = reg.register_custom("MyAdd", **ADD | {"func": "AddV2", "func_type": "aicpu"})
+    assert op.using(target="ascend").build("float32[2]", "float32[2]").symbol == "AddV2"
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -75,6 +94,7 @@ def test_an_output_named_as_an_input_updates_it(reg):
         ({"dtype_format": [[F16] * 3]}, "no row of dtype_format has"),
         ({"dtype_format": [[F32, F32, ("float32", "NHCW")]]}, "unknown format"),
         ({"attrs": [("k", "int")]}, "an attribute is"),
+        ({"options": 3}, "options must be a mapping"),
         ({"out_shpae": 1}, "did you mean 'out_shape'"),
     ],
 )

@@ -36,6 +36,8 @@ SOUND_DEF = "sound:\n  args: {}\n  returns: {y: {dtype: tensor}}\n"
 FLAWED = {
     "not JSON": ("a.config", lines(BLEND, '{"op_name": "Cut', SOUND), 2, "not valid JSON"),
     "first line not JSON": ("a.config", lines("# records", SOUND), 1, "not valid JSON"),
+    "stray bracket": ("a.config", lines(SOUND, "[", BLEND), 2, "not valid JSON"),
+    "line of a list": ("a.config", lines("[", SOUND, '{"op_name": "Cut', "]"), 3, "not valid JSON"),
     "not a record": ("a.config", lines(SOUND, "[1]"), 2, "must be a JSON object"),
     "no name": ("a.config", lines(SOUND, {"inputs": []}), 2, "no op_name"),
     "bad name": ("a.config", lines(SOUND, record("<b>")), 2, "cannot be an op's name"),

@@ -40,7 +40,7 @@ def _record(source: opreg.Source, line: int, section: Section) -> Record:
             if number and numbers.isdisjoint({(False, number - 1), (True, number - 1)}):
                 record.flaw(f"there is no {side}{number - 1} before {match[0]}; the {side}s are taken in order", at)
             columns.append(_read_slot(record, side, bool(match[1]), group, at))
-    if any(column.dtypes != [""] or column.formats != [""] for column in columns):
+    if not all(column.is_blank for column in columns):
         _report_lone_items(record, columns)
         record.add_columns(columns)
     record.refer_by_name()
@@ -55,10 +55,8 @@ def _groups(record: Record, entries: list[Entry]) -> list[tuple[str, Group]]:
     groups: list[tuple[str, Group]] = []
     current: dict[str, Group] = {}
     for entry in entries:
-        key, field = (
-            entry.group if entry.group.lower().startswith("attr_") else entry.group.lower(),
-            entry.field.lower(),
-        )
+        key = entry.group if entry.group.lower().startswith("attr_") else entry.group.lower()  # a name keeps its case
+        field = entry.field.lower()
         earlier = current.get(key, {}).get(field)
         # A second name is a second tensor whose number was not raised; keeping either alone would lose one.
         is_another = earlier and field == "name" and earlier.value != entry.value and _SLOT.fullmatch(key)
@@ -103,7 +101,8 @@ def _read_slot(record: Record, side: str, is_dynamic: bool, group: Group, line: 
             slot.facts[fact.name] = _value(record, fact, entry)
     slot.facts["cann"] = _rest(record, group, ["name", "paramType", "dtype", "format", "unknownshape_format"])
     if record.backend == "tbe" or listed:
-        line = (listed or formats or Entry("", "", "", line)).line
+        if entry := listed or formats:
+            line = entry.line
         return Column(line, read(listed, words.dtype, ""), read(formats, words.format, ""))
     if allowed and "DT_FLOAT32" in _items(allowed.value.upper()):
         record.flaw("CANN spells DT_FLOAT32 as DT_FLOAT, and it is read as that", allowed.line)

@@ -75,7 +75,8 @@ def _dtypes(slot: Slot, column: list[str | None]) -> list[str]:
 
 def _cell(cell: Cell) -> str:
     dtype, format = cell
-    return f"{'' if dtype is None else dtype or '?'}@{format or '?'}"
+    dtype_text = "" if dtype is None else dtype or "?"
+    return f"{dtype_text}@{format or '?'}"
 
 
 def _kept(facts: Facts) -> Facts:

@@ -6,7 +6,8 @@ from typing import Any
 import opreg
 from opreg_formats.readers import json_text, words
 from opreg_formats.readers.document import documents
-from opreg_formats.readers.json_text import BadJson, Fields
+from opreg_formats.readers.fields import Fields
+from opreg_formats.readers.json_text import BadJson
 from opreg_formats.readers.record import Column, Record, Unreadable
 from opreg_formats.vocabulary import DTYPE_FAMILIES, FUSED_DTYPES, FUSED_FORMATS
 
@@ -45,7 +46,7 @@ def _record(source: opreg.Source, line: int, value: Any) -> Record:
     for slot, column in zip(record.slots, columns, strict=True):
         if count > 1 and column.dtypes and 1 in (len(column.dtypes), len(column.formats)):
             record.note(f"{slot.name} has a list of 1 for {count} rows, which is repeated", column.line)
-    if any(column.dtypes != [""] or column.formats != [""] for column in columns):
+    if not all(column.is_blank for column in columns):
         record.add_columns(columns)
     record.refer_by_name()
     for attr in fields.take_objects("attr"):
@@ -55,25 +56,31 @@ def _record(source: opreg.Source, line: int, value: Any) -> Record:
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _is_fused(word: Any) -> bool:
+    """A dtype and a format in one word, such as I8_NHWC."""
+    dtype, underscore, _ = str(word).partition("_")
+    return bool(underscore) and dtype.lower() in FUSED_DTYPES
 
 
 def _read_slot(record: Record, side: str, fields: Fields) -> Column:
     slot = record.add_slot(side, fields.take("name"), fields.take("param_type"), fields.line_of("param_type"))
-    are_sets = "type" not in fields and "data_type_list" in fields, "format" not in fields and "format_list" in fields
-    type_key, format_key = "data_type_list" if are_sets[0] else "type", "format_list" if are_sets[1] else "format"
+    types_are_a_set = "type" not in fields and "data_type_list" in fields
+    formats_are_a_set = "format" not in fields and "format_list" in fields
+    type_key = "data_type_list" if types_are_a_set else "type"
+    format_key = "format_list" if formats_are_a_set else "format"
     types, formats = _listed(fields.take(type_key)), _listed(fields.take(format_key))
     type_line, format_line = fields.line_of(type_key), fields.line_of(format_key)
     slot.facts["msopgen"] = fields.rest()
-    if (
-        not formats
-        and types
-        and all(str(word).partition("_")[0].lower() in FUSED_DTYPES and "_" in str(word) for word in types)
-    ):
+    if types and not formats and all(map(_is_fused, types)):
         halves = [str(word).lower().split("_", 1) for word in types]
         types = [FUSED_DTYPES[dtype] for dtype, _ in halves]
         formats = [FUSED_FORMATS.get(format, format) for _, format in halves]
-    if are_sets[0] or any(str(word).lower() in DTYPE_FAMILIES for word in types):
+    if types_are_a_set or any(str(word).lower() in DTYPE_FAMILIES for word in types):
         members = [member for word in types for member in DTYPE_FAMILIES.get(str(word).lower(), [word])]
         dtypes = ["any"] if "any" in members else record.read_all(words.dtype, members, slot.name, type_line)
         slot.dtypes = [dtype for dtype in dtypes if dtype]
@@ -83,7 +90,7 @@ def _read_slot(record: Record, side: str, fields: Fields) -> Column:
         type_line,
         record.read_all(words.dtype, types or [""], slot.name, type_line),
         record.read_all(words.format, formats or [""], slot.name, format_line),
-        formats_are_a_set=are_sets[1],
+        formats_are_a_set=formats_are_a_set,
     )
 
 

@@ -107,11 +107,13 @@ def _read_argument(record: Record, item: _Entry, position: int, given: dict[str,
     key = "init" if "init" in given else "default"
     has_default, line = key in given, item.fields().get(key, item).line
     default = given.pop(key, None)
-    given |= {"prim_init": True} if key == "init" else {}
+    if key == "init":
+        given["prim_init"] = True
     if kind in _TENSORS:
         slot = record.add_slot("input", item.name, _TENSORS[kind], item.line)
         slot.optional = has_default
-        given |= {} if default in (None, "None") else {"default": default}
+        if default not in (None, "None"):
+            given["default"] = default
         facts = slot.facts
     else:
         if isinstance(default, str) and kind in ("str", "int"):
@@ -133,7 +135,8 @@ def _read_result(record: Record, item: _Entry, _position: int, given: dict[str, 
         slot.inplace = inplace
     if kind not in _TENSORS:
         leaf = kind.rstrip("]").rpartition("[")[2]
-        slot.type = f"{_KINDS[leaf]}[{'?' * (leaf != kind)}]" if leaf in _KINDS else None
+        if leaf in _KINDS:
+            slot.type = _KINDS[leaf] + ("[]" if leaf == kind else "[?]")  # a number, or a tuple of them
         given["dtype"] = kind
         if leaf not in (*_KINDS, "number", "any"):
             record.flaw(f"{slot.name} has the unknown dtype {opreg.brief(kind)}, and is read as a tensor", item.line)

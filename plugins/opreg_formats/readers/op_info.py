@@ -6,12 +6,21 @@ from typing import Any
 import opreg
 from opreg_formats.readers import json_text, words
 from opreg_formats.readers.document import documents
-from opreg_formats.readers.json_text import BadJson, Fields
+from opreg_formats.readers.fields import Fields
+from opreg_formats.readers.json_text import BadJson
 from opreg_formats.readers.record import PARAM_TYPES, Cell, Column, Record, Unreadable
-from opreg_formats.vocabulary import ATTR_TYPES, IMPL_FACTS, PATTERNS, PORT_FACTS, PROCESSORS, RECORD_TARGETS, TARGETS
-from opreg_formats.writers.values import default_text
+from opreg_formats.vocabulary import (
+    ATTR_TYPES,
+    IMPL_FACTS,
+    PATTERNS,
+    PORT_FACTS,
+    PROCESSORS,
+    RECORD_TARGETS,
+    SPELLING,
+    TARGETS,
+)
+from opreg_formats.writers.values import attr_param_type, default_text
 
-SPELLING = "_op_info"  # the facts that let a record be written again just as it was
 _PROCESSOR_TARGETS = {processor.lower(): target for target, processor in PROCESSORS.items()}
 
 
@@ -31,11 +40,13 @@ def _is_record(value: Any) -> bool:
 
 
 def _read_lines(source: opreg.Source, as_a_whole: BadJson) -> list[opreg.Document]:
+    lines = [(line, text) for line, text in enumerate(map(str.strip, source.text.split("\n")), 1) if text]
+    if (lines[0][1], lines[-1][1]) == ("[", "]"):  # a list, with a record on each line
+        lines = lines[1:-1]
     items = []
-    for line, text in enumerate(map(str.strip, source.text.split("\n")), 1):
+    for line, text in lines:
         try:
-            if text not in ("", "[", "]"):
-                items.append((line, json_text.parse_line(text.removesuffix(","), line)))
+            items.append((line, json_text.parse_line(text.removesuffix(","), line)))
         except BadJson as error:
             source.flaw(f"this line is left out: {error}", line)
     if any(_is_record(item) for _, item in items):
@@ -129,10 +140,10 @@ def _read_attr(record: Record, fields: Fields) -> None:
     required = record.param_type(kind, f"attribute {name}", fields.line) == "required"
     attr = record.add_attr(name, type_, required, None if default == "" else default, fields.line)
     given = {"name": name, "type": type_, "paramType": kind, "defaultValue": default, "value": value}
-    usual = {
+    usual = {  # what the writer makes of it
         "name": next(reversed(record.attrs)),
         "type": ATTR_TYPES[attr["type"]],
-        "paramType": None if record.backend in ("aicpu", "cpu") and not required else PARAM_TYPES[not required],
+        "paramType": None if record.backend in ("aicpu", "cpu") and not required else attr_param_type(required),
         "defaultValue": default_text(attr["default"]),
         "value": value or ("all" if record.backend == "tbe" else None),
     }
@@ -158,8 +169,14 @@ def _read_rows(record: Record, rows: Any, line: int) -> None:
         if kinds := [[len(record.rows) - 1, at, cell[2]] for at, cell in enumerate(row) if len(cell) == 3]:
             record.facts.setdefault("cell_kinds", []).extend(kinds)
     for why, numbers in left_out.items():
-        listed = ", ".join(map(str, numbers[:10])) + (f" and {len(numbers) - 10} more" if numbers[10:] else "")
-        record.flaw(f"{f'rows {listed} are' if numbers[1:] else f'row {listed} is'} left out: {why}", line)
+        record.flaw(f"{_rows_are(numbers)} left out: {why}", line)
+
+
+def _rows_are(numbers: list[int]) -> str:
+    if len(numbers) == 1:
+        return f"row {numbers[0]} is"
+    more = f" and {len(numbers) - 10} more" if len(numbers) > 10 else ""
+    return f"rows {', '.join(map(str, numbers[:10]))}{more} are"
 
 
 def _cell(cell: Any) -> Cell:

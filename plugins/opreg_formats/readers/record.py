@@ -45,6 +45,10 @@ class Column:
     formats: Sequence[str | None]
     formats_are_a_set: bool = False
 
+    @property
+    def is_blank(self) -> bool:
+        return self.dtypes == [""] and self.formats == [""]
+
 
 @define
 class Record:

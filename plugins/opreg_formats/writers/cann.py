@@ -6,7 +6,16 @@ from typing import Any
 
 import opreg
 from opreg_formats.vocabulary import ATTR_TYPES, CANN_DTYPES, IMPL_FACTS, PORT_FACTS
-from opreg_formats.writers.values import default_text, group, is_any, listed_rows, param_type, slot_name
+from opreg_formats.writers.values import (
+    attr_param_type,
+    default_text,
+    group,
+    is_any,
+    listed_rows,
+    main_impl,
+    param_type,
+    slot_name,
+)
 
 Entries = Iterator[tuple[str, Any]]
 _AICPU_NEEDS = {
@@ -34,11 +43,6 @@ def write_cann_json(ops: Sequence[opreg.OpDef]) -> str:
     return json.dumps(sections, indent=4, sort_keys=True) + "\n"
 
 
-def main_impl(op: opreg.OpDef) -> opreg.Impl:
-    """For a format that has room for one: the AI Core's before the AICPU's, and either before any other."""
-    return min(op.impls, key=lambda impl: (impl.backend != "tbe", impl.backend != "aicpu", not impl.patterns))
-
-
 def _section(op: opreg.OpDef) -> dict[str, str]:
     impl = main_impl(op)
     signature, is_aicpu = op.signature_of(impl), impl.backend == "aicpu"
@@ -51,10 +55,11 @@ def _section(op: opreg.OpDef) -> dict[str, str]:
     for at, port in enumerate(signature.ports):
         slot = f"input{at}" if at < len(signature.inputs) else f"output{at - len(signature.inputs)}"
         fields = _aicpu_slot(impl, at) if is_aicpu else _core_slot(port, columns[at] if columns else ())
-        prefix = "dynamic_" * (is_aicpu and port.variadic) + slot
+        prefix = f"dynamic_{slot}" if is_aicpu and port.variadic else slot
         entries |= {f"{prefix}.{key}": value for key, value in (("name", slot_name(port)), *fields)}
         entries |= {f"{prefix}.{key}": value for key, value in group(port.facts, "cann").items()}
-    entries |= {} if is_aicpu else dict(_attrs(signature.attrs))
+    if not is_aicpu:
+        entries.update(_attrs(signature.attrs))
     if not (is_aicpu or signature.ports):
         entries["opFile.value"] = entries["opFile.value"] or op.name  # an empty section says nothing
     texts = {key: _text(value) for key, value in entries.items() if key and value is not None}
@@ -90,7 +95,7 @@ def _attrs(attrs: Sequence[opreg.Attr]) -> Entries:
         fields = {
             "type": "type" if attr.type == "dtype" else ATTR_TYPES[attr.type],
             "value": attr.facts.get("value", "all"),
-            "paramType": "required" if attr.required else "optional",
+            "paramType": attr_param_type(attr.required),
             "defaultValue": default_text(attr.default),
         }
         yield from ((f"attr_{attr.name}.{key}", value) for key, value in (fields | group(attr.facts, "cann")).items())

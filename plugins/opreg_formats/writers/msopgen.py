@@ -7,8 +7,7 @@ from typing import Any
 
 import opreg
 from opreg_formats.vocabulary import ATTR_TYPES, MSOPGEN_DTYPES
-from opreg_formats.writers.cann import main_impl
-from opreg_formats.writers.values import group, listed_rows, param_type, slot_name
+from opreg_formats.writers.values import attr_param_type, group, listed_rows, main_impl, param_type, slot_name
 
 
 def write_msopgen(ops: Sequence[opreg.OpDef]) -> str:
@@ -44,5 +43,5 @@ def _tensor(port: opreg.Port, cells: list[opreg.Cell]) -> dict[str, Any]:
 
 def _attr(attr: opreg.Attr) -> dict[str, Any]:
     type_ = re.sub("(?<=.)(?=[A-Z])", "_", ATTR_TYPES[attr.type]).lower().replace("str", "string")
-    entry = {"name": attr.name, "param_type": "required" if attr.required else "optional", "type": type_}
+    entry = {"name": attr.name, "param_type": attr_param_type(attr.required), "type": type_}
     return entry | ({} if attr.default is None else {"default_value": attr.default}) | group(attr.facts, "msopgen")

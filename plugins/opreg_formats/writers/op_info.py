@@ -13,10 +13,10 @@ from opreg_formats.vocabulary import (
     IMPLY_TYPES,
     PORT_FACTS,
     PROCESSORS,
+    SPELLING,
     TARGETS,
-    imply_type,
 )
-from opreg_formats.writers.values import default_text, group, listed_rows, param_type, slot_name
+from opreg_formats.writers.values import attr_param_type, default_text, group, listed_rows, param_type, slot_name
 
 
 def write_op_info(ops: Sequence[opreg.OpDef]) -> str:
@@ -25,7 +25,7 @@ def write_op_info(ops: Sequence[opreg.OpDef]) -> str:
 
 def _record(op: opreg.OpDef, impl: opreg.Impl) -> dict[str, Any]:
     signature = op.signature_of(impl)
-    is_custom = impl.signature is None or "target" in group(impl.facts, "_op_info")
+    is_custom = impl.signature is None or "target" in group(impl.facts, SPELLING)
     record: dict[str, Any] = {
         "op_name": op.name,
         "inputs": [_slot(index, port, is_output=False) for index, port in enumerate(signature.inputs)],
@@ -53,7 +53,10 @@ def _as_custom(op: opreg.OpDef, impl: opreg.Impl) -> dict[str, Any]:
     if target not in TARGETS:
         raise opreg.ArgumentError(f"op-info has no target {target!r}, which {op.label} has")
     keys: dict[str, Any] = {"fusion_type": "OPAQUE", "target": TARGETS[target]}
-    keys["imply_type"] = imply_type(impl.backend, target)
+    if impl.backend in ("akg", "tbe", "aicpu"):
+        keys["imply_type"] = IMPLY_TYPES[impl.backend]
+    else:
+        keys["imply_type"] = "BiSheng" if target == "ascend" else TARGETS[target]
     if impl.backend == "akg":
         keys["processor"] = PROCESSORS[target]
     if impl.backend == "tbe":
@@ -66,7 +69,7 @@ def _as_custom(op: opreg.OpDef, impl: opreg.Impl) -> dict[str, Any]:
 
 def _finished(entry: dict[str, Any], facts: Any) -> dict[str, Any]:
     """With the keys and spellings that it was read with. A builder makes no key for None."""
-    entry = entry | group(facts, "op_info") | group(facts, "_op_info")
+    entry = entry | group(facts, "op_info") | group(facts, SPELLING)
     return {key: value for key, value in entry.items() if value is not None}
 
 
@@ -91,7 +94,7 @@ def _attr(attr: opreg.Attr, impl: opreg.Impl) -> dict[str, Any]:
     has_no_kind = impl.signature and impl.backend in ("aicpu", "cpu") and not attr.required
     entry = {
         "name": attr.name,
-        "paramType": None if has_no_kind else "required" if attr.required else "optional",
+        "paramType": None if has_no_kind else attr_param_type(attr.required),
         "type": ATTR_TYPES[attr.type],
         "value": attr.facts.get("value", "all" if impl.backend == "tbe" else None),
         "defaultValue": default_text(attr.default),

@@ -1,4 +1,4 @@
-"""What the writers share: rows multiplied out, and words for ports and defaults."""
+"""What the writers share: the choice of an implementation, rows multiplied out, and words for ports and defaults."""
 
 import json
 from itertools import islice
@@ -6,6 +6,11 @@ from typing import Any
 
 import opreg
 from opreg_formats.vocabulary import MAX_ROWS
+
+
+def main_impl(op: opreg.OpDef) -> opreg.Impl:
+    """For a format that has room for one: the AI Core's before the AICPU's, and either before any other."""
+    return min(op.impls, key=lambda impl: (impl.backend != "tbe", impl.backend != "aicpu", not impl.patterns))
 
 
 def listed_rows(impl: opreg.Impl) -> list[tuple[opreg.Cell, ...]]:
@@ -20,7 +25,13 @@ def is_any(dtypes: tuple[str, ...]) -> bool:
 
 
 def param_type(port: opreg.Port) -> str:
-    return "dynamic" if port.variadic else "optional" if port.optional else "required"
+    if port.variadic:
+        return "dynamic"
+    return "optional" if port.optional else "required"
+
+
+def attr_param_type(required: bool) -> str:
+    return "required" if required else "optional"
 
 
 def slot_name(port: opreg.Port) -> str:

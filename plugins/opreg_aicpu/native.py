@@ -42,6 +42,7 @@ class HostKernel(NamedTuple):
 
 
 def why_unavailable(request: opreg.Request) -> str | None:
+    """Raises BuildError for a file that MindSpore's white list excludes."""
     symbol = request.options["func"]
     for file in (symbol.file, *request.options["sources"]):
         check_white_list(file)

@@ -99,7 +99,8 @@ def _tensors(
     tensors = []
     for port, spec in zip(ports, specs, strict=True):
         try:
-            tensors += [_tensor(spec, generation, with_format)] if spec else []
+            if spec:
+                tensors.append(_tensor(spec, generation, with_format))
         except (Unsupported, opreg.ArgumentError) as error:  # the latter is from a layout
             raise Unsupported(f"{port.name} is {spec}: {error}") from None
     return tuple(tensors)

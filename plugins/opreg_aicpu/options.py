@@ -30,7 +30,9 @@ def _max_shapes(value: Any, _folder: Path) -> Mapping[str, Any]:
 
 OPTIONS = AOT_OPTIONS | {
     "func": evolve(AOT_OPTIONS["func"], required=False),
-    "generation": opreg.Option("str", "of the protocol: current, middle or early", False, CURRENT, _generation),
+    "generation": opreg.Option(
+        "str", "of the protocol: current, middle or early", default=CURRENT, resolve=_generation
+    ),
     "op_name": opreg.Option("str", "the NodeDef's `op`, in place of the op's name and its renames"),
-    "max_shapes": opreg.Option("any", "for outputs whose shape the kernel decides", False, {}, _max_shapes),
+    "max_shapes": opreg.Option("any", "for outputs whose shape the kernel decides", default={}, resolve=_max_shapes),
 }

@@ -15,11 +15,13 @@ _INDEX_DTYPES = frozenset({"int32", "int64"})
 
 def open_outputs(request: opreg.Request) -> list[opreg.TensorSpec | str | None]:
     """`max_shapes` gives a rank. With no kernel to launch, the NodeDef can say that the rank is unknown."""
-    dtypes = _dtypes(request) if None in request.outputs else []
+    dtypes = _dtypes(request) if None in request.outputs else []  # also empty if no row takes these inputs
     answers: list[opreg.TensorSpec | str | None] = []
     for at, (port, spec) in enumerate(zip(request.output_ports, request.outputs, strict=True)):
         bound = request.options["max_shapes"].get(port.name)
-        dtype = spec.dtype if spec else dtypes[_column(request, at)] if dtypes else None
+        dtype = spec and spec.dtype
+        if dtypes and not dtype:
+            dtype = dtypes[_column(request, at)]
         if dtype and port.type.is_open and (bound is not None or request.options["func"] is None):
             answers.append(opreg.TensorSpec(dtype, None if bound is None else [-1] * len(bound)))
         else:
@@ -30,7 +32,9 @@ def open_outputs(request: opreg.Request) -> list[opreg.TensorSpec | str | None]:
 def unmet_dtype_attr(request: opreg.Request) -> str | None:
     """Why a record cannot make the dtype that an attribute asks for."""
     name, dtype = _asked_for(request)
-    allowed = dict.fromkeys(own for row in _rows(request) for dtypes in row for own in dtypes) if dtype else {}
+    if dtype is None:
+        return None
+    allowed = dict.fromkeys(own for row in _rows(request) for dtypes in row for own in dtypes)
     if allowed and dtype not in allowed:
         return f"{name} asks for {dtype}, but for these inputs its outputs are only {' or '.join(allowed)}"
     return None
@@ -44,14 +48,18 @@ def _dtypes(request: opreg.Request) -> list[str | None]:
     """For each output port: what all rows agree on, or an attribute names, or the inputs that it follows have."""
     rows = _rows(request)
     for at, spec in enumerate(request.outputs):
-        rows = _narrowed(rows, _column(request, at), spec.dtype) if spec and request.op.outputs else rows
+        if spec:
+            rows = _narrowed(rows, _column(request, at), spec.dtype)
     ties = {at: _tied_dtype(request, at) for at, options in enumerate(_options(rows)) if len(options) > 1}
     _, asked = _asked_for(request)
     takers = [at for at in ties if asked in _options(rows)[at]]
     if len(takers) > 1:
         takers = [at for at in takers if not ties[at]]
-    for at, dtype in (ties | dict.fromkeys(takers if len(takers) == 1 else (), asked)).items():
-        rows = _narrowed(rows, at, dtype) if dtype else rows
+    if len(takers) == 1:
+        ties[takers[0]] = asked
+    for at, dtype in ties.items():
+        if dtype:
+            rows = _narrowed(rows, at, dtype)
     return [(options.pop() or None) if len(options) == 1 else None for options in _options(rows)]  # "" is open
 
 
@@ -92,8 +100,8 @@ def _asked_for(request: opreg.Request) -> tuple[str, str | None]:
         if type(value) is int:
             return name, request.options["generation"].dtype_name(value)
         if isinstance(value, str):
-            with suppress(opreg.ArgumentError):
-                return name, opreg.TensorSpec(value, ()).dtype
+            with suppress(ValueError):
+                return name, opreg.dtype_name(value)
     return "", None
 
 

@@ -91,7 +91,7 @@ def opreg_build(request: opreg.Request) -> AicpuKernel:
 
     opreg.check_fits_in_memory(request.op.label, [opreg.TensorSpec("uint8", [size]) for size in node.output_sizes])
     launcher = Launcher(native.load(request).function, request, node)
-    return AicpuKernel(launcher, artifacts, None if node.is_dynamic else launcher.fill, node=node, **launch)
+    return AicpuKernel(launcher, artifacts, fill=None if node.is_dynamic else launcher.fill, node=node, **launch)
 
 
 @opreg.hookimpl

@@ -20,7 +20,8 @@ def as_text(node_def: bytes, generation: Generation | None = None) -> str:
         raise ValueError("it is not a NodeDef: it names no op")
     is_open = not (generation or any(tensor.data_size for tensor in (*message.inputs, *message.outputs)))
     generation = generation or CURRENT
-    lines = [f"# read as the {generation.name} generation" + "; in brackets, as the older ones" * is_open]
+    brackets = "; in brackets, as the older ones" if is_open else ""
+    lines = [f"# read as the {generation.name} generation{brackets}"]
     for kind, tensors in (("input", message.inputs), ("output", message.outputs)):
         for at, tensor in enumerate(tensors):
             older = f" ({_dtype(tensor, EARLY)})" if is_open else ""

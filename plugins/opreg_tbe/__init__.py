@@ -4,7 +4,7 @@ plugin -> kernel_json -> compiler -> jobs  ==>  guard, worker -> calling -> the 
 """
 
 from opreg_tbe.compiler import export_kernel_meta
-from opreg_tbe.hooks import check_supported, op_select_format
+from opreg_tbe.operator_hooks import check_supported, op_select_format
 from opreg_tbe.parallel import ParallelCompiler, create_tbe_parallel_compiler
 
 __all__ = [

@@ -13,7 +13,6 @@ from opreg_tbe.source import Operator
 Json = dict[str, Any]
 Purpose = Literal["op_select_format", "check_supported", "compile"]
 
-FORMATS_3D = ("NCDHW", "NDHWC", "DHWCN", "DHWNC", "NDC1HWC0", "FRACTAL_Z_3D")
 DEFAULT_SOC = "Ascend910"
 _UNKNOWN_RANK = [-2]
 
@@ -85,12 +84,18 @@ def _slots(request: opreg.Request, side: str, purpose: Purpose) -> list[list[Jso
             if spec is None and is_input:
                 slots[-1].append({"name": f"{port.name}_optional_{count}", "valid": False})
                 continue
-            suffix = "" if not is_input else f"_dynamic_{at}" if port.variadic else "_0"
+            suffix = f"_dynamic_{at}" if port.variadic else "_0"
+            name = port.name + suffix if is_input else port.name
             tensor = _tensor(spec or _likely_output(request), host_format, purpose)
-            kind = "dynamic" if port.variadic else "optional" if port.optional else "required"
-            slots[-1].append({"name": port.name + suffix, "valid": True, "param_type": kind, "addr_type": 0, **tensor})
+            slots[-1].append({"name": name, "valid": True, "param_type": _param_type(port), "addr_type": 0, **tensor})
             count += 1
     return slots
+
+
+def _param_type(port: opreg.Port) -> str:
+    if port.variadic:
+        return "dynamic"
+    return "optional" if port.optional else "required"
 
 
 def _likely_output(request: opreg.Request) -> opreg.TensorSpec:
@@ -120,7 +125,9 @@ def sent_dtype(dtype: str) -> str:
 
 
 def _sizes(shape: Sequence[Any] | None) -> list[int]:
-    return _UNKNOWN_RANK if shape is None else [size if type(size) is int else -1 for size in shape] or [1]
+    if shape is None:
+        return _UNKNOWN_RANK
+    return [size if type(size) is int else -1 for size in shape] or [1]  # TBE has no rank 0
 
 
 def _attribute(attr: opreg.Attr, value: Any) -> Json:

@@ -1,7 +1,6 @@
 """The TBE backend's hooks."""
 
 import sys
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import opreg
@@ -25,9 +24,9 @@ _MAX_REPLIES = 1024  # remembered per implementation
 def opreg_backend() -> opreg.Backend:
     return opreg.Backend(
         "tbe",
-        ("ascend",),
-        30,
-        _OPTIONS,
+        targets=("ascend",),
+        rank=30,
+        options=_OPTIONS,
         unavailable=None if sys.platform == "linux" else "TBE operators build on Linux only",
         doc="Ascend AI Core operators; without CANN, in host emulation",
         emulated=not cann_folders(),
@@ -99,12 +98,12 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
     described = {f"{name}.info": to_text(job).encode()}
     if operator.file is None:
         reason = f"{request.impl.location} only describes a kernel; give it a `func`, or set TBE_IMPL_PATH"
-        return opreg.Kernel(_cannot_run(reason), described)
+        return _cannot_run(reason, described)
     if not all(spec is None or spec.is_static for spec in (*request.inputs, *request.outputs)):
-        return opreg.Kernel(_cannot_run("a TBE kernel needs the sizes of all its inputs and outputs"), described)
+        return _cannot_run("a TBE kernel needs the sizes of all its inputs and outputs", described)
     files = compile_job(job, request.options["time_limit"])
     if name + PROGRAM_SUFFIX not in files:
-        return opreg.Kernel(_cannot_run("CANN built this kernel for a device, and opreg does not launch on one"), files)
+        return _cannot_run("CANN built this kernel for a device, and opreg does not launch on one", files)
     from opreg_tbe.launch import launcher  # needs NumPy, which selection does not
 
     return opreg.Kernel(launcher(request, files[name + PROGRAM_SUFFIX], operator.function), files)
@@ -148,8 +147,8 @@ def _run(request: opreg.Request, task: str, job: Json, *more: str) -> Any:
     return replies[key]
 
 
-def _cannot_run(reason: str) -> Callable[..., Any]:
+def _cannot_run(reason: str, artifacts: dict[str, bytes]) -> opreg.Kernel:
     def run(*_inputs: Any) -> NoReturn:
         raise opreg.KernelError(reason)
 
-    return run
+    return opreg.Kernel(run, artifacts, cannot_run=reason)

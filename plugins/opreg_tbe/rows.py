@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 
 import opreg
-from opreg_tbe.kernel_json import FORMATS_3D
 from opreg_tbe.patterns import PATTERNS
 
 Row = list[tuple[str, str]]  # a dtype and a format for each port; an empty dtype is any that the port has
 
+_FORMATS_3D = ("NCDHW", "NDHWC", "DHWCN", "DHWNC", "NDC1HWC0", "FRACTAL_Z_3D")
 _HOST_FORMATS = ("ND", "NCHW", "NCDHW")
 _PLAIN_FORMATS = (*_HOST_FORMATS, "NHWC", "HWCN", "NDHWC", "DHWCN", "DHWNC", "ChannelLast")
 
@@ -71,7 +71,7 @@ def format_problem(request: opreg.Request) -> str | None:
     ):
         if spec and spec.format.endswith("_C04"):
             return f"{port.name} would be {spec.format}, which TBE never selects"
-        if spec and spec.format in FORMATS_3D and len(spec.shape or ()) > 5:
+        if spec and spec.format in _FORMATS_3D and len(spec.shape or ()) > 5:
             return f"{port.name} has rank {len(spec.shape)}, and {spec.format} holds at most 5"
     return None
 

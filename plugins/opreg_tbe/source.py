@@ -71,7 +71,9 @@ def _file_of_module(name: str) -> Path | None:
 
 def built_in_roots() -> list[Path]:
     """The folders that hold the package `impl`: TBE_IMPL_PATH, and then that of CANN's own operators."""
-    roots = [Path(root) for root in [os.environ.get("TBE_IMPL_PATH")] if root]
+    roots = []
+    if own := os.environ.get("TBE_IMPL_PATH"):
+        roots.append(Path(own))
     if opp := os.environ.get("ASCEND_OPP_PATH"):
         roots += [Path(opp, "op_impl/built-in/ai_core/tbe"), Path(opp, "built-in/op_impl/ai_core/tbe")]
     return [root.absolute() for root in roots]

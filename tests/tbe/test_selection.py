@@ -92,6 +92,7 @@ def test_what_tbe_refuses_goes_to_the_next_backend():
     assert [op.select(f"{dtype}[4]").backend for dtype in ("float16", "float32")] == ["tbe", "second"]
     with pytest.raises(opreg.KernelError, match="only describes a kernel"):
         op(floats(4, dtype="float16"))
+    assert "only describes a kernel" in op.build("float16[4]").cannot_run
 
 
 def test_the_filters(reg):

@@ -19,7 +19,9 @@ def common_dtype(operands: Sequence[Any]) -> str:
     if not any(map(is_float, dtypes)) and any(as_const(own).value % 1 for own in operands if type(own) is not Tensor):
         dtypes.add("float16")
     if len(dtypes) > 1 and any(map(is_float, dtypes)):
-        return "float64" if "float64" in dtypes else "float16" if dtypes <= {"float16", *_BYTES} else "float32"
+        if "float64" in dtypes:
+            return "float64"
+        return "float16" if dtypes <= {"float16", *_BYTES} else "float32"
     return str(np.result_type(*map(opreg.numpy_dtype, dtypes)).name)
 
 
@@ -28,7 +30,8 @@ def for_arithmetic(dtype: str) -> str:
 
 
 def for_floats(dtype: str) -> str:
-    return "float16" if dtype in _BYTES else dtype if is_float(dtype) else "float32"
+    dtype = for_arithmetic(dtype)
+    return dtype if is_float(dtype) else "float32"
 
 
 def rounded(array: Any) -> Any:

@@ -36,7 +36,7 @@ def check_input_type(*types: Any, **_named: Any) -> Callable[[Any], Any]:
         def checked(*arguments: Any, **keywords: Any) -> Any:
             for name, value, wanted in zip(inspect.signature(function).parameters, arguments, types, strict=False):
                 if not isinstance(value, wanted):
-                    hint = "; give that attribute a value" * (value is None)
+                    hint = "; give that attribute a value" if value is None else ""
                     raise RuntimeError(f"{name} of {function.__name__} is {value!r}, not {wanted}{hint}")
             return function(*arguments, **keywords)
 

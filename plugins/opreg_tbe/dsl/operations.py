@@ -29,7 +29,9 @@ _ON_BITS = ("vand", "vor", "vnot", "vcmp", "vlogic")
 
 def working_dtype(name: str, dtype: str) -> str:
     """What an operation computes in, given operands of this dtype."""
-    return dtype if name in _ON_BITS else for_floats(dtype) if name in _ON_FLOATS else for_arithmetic(dtype)
+    if name in _ON_BITS:
+        return dtype
+    return for_floats(dtype) if name in _ON_FLOATS else for_arithmetic(dtype)
 
 
 def _check_shapes(name: str, operands: Sequence[Any]) -> None:
@@ -98,7 +100,8 @@ def vsel(condition: Tensor, lhs: Any, rhs: Any) -> Tensor:
 def vcmpsel(lhs: Tensor, rhs: Any = None, operation: str = "lt", slhs: Any = None, srhs: Any = None) -> Tensor:
     if srhs is None:
         srhs = rhs if isinstance(rhs, Tensor) else 0.0
-    rhs, slhs = 2.0 if rhs is None else rhs, lhs if slhs is None else slhs
+    rhs = 2.0 if rhs is None else rhs
+    slhs = lhs if slhs is None else slhs
     _check_shapes("vcmpsel", [lhs, rhs, slhs, srhs])
     tensors = [own for own in (slhs, srhs) if isinstance(own, Tensor)]
     return _select(vcmp(lhs, rhs, operation), slhs, srhs, common_dtype([slhs, srhs] if tensors else [lhs, slhs, srhs]))
@@ -111,7 +114,8 @@ def _select(condition: Tensor, lhs: Any, rhs: Any, dtype: str) -> Tensor:
 def vlogic(lhs: Tensor, rhs: Tensor | None = None, operation: str = "logic_and") -> Tensor:
     if operation not in _LOGIC:
         raise ValueError(f"unknown operation {operation!r}{opreg.suggest(operation, _LOGIC)}")
-    return Tensor(_LOGIC[operation](*_arrays("vlogic", *[lhs, rhs][: _LOGIC[operation].nin])))
+    operands = [lhs] if operation == "logic_not" else [lhs, rhs]
+    return Tensor(_LOGIC[operation](*_arrays("vlogic", *operands)))
 
 
 def broadcast(var: Any, shape: Sequence[Any], output_dtype: str | None = None) -> Tensor:

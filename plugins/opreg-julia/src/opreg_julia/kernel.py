@@ -93,12 +93,13 @@ def _needs_sizes(*_inputs: Any) -> None:
 
 def _lay_out(request: opreg.Request) -> tuple[list[Any], list[Any], int]:
     """A Slot for each input (None for an absent one) and each output, and the bytes that they take in all."""
-    order, size = "C" if request.options["raw_memory"] else "F", 0
+    order = "C" if request.options["raw_memory"] else "F"
+    size = 0
 
     def place(spec: Any) -> Slot:
         nonlocal size
         slot = Slot(spec.device_shape, opreg.numpy_dtype(spec.dtype), size, order)
-        size += (slot.bytes // _ALIGNMENT + 1) * _ALIGNMENT
+        size += (slot.bytes // _ALIGNMENT + 1) * _ALIGNMENT  # with a byte to spare, for `words` in worker.jl
         return slot
 
     inputs, overwritten = [spec and place(spec) for spec in request.inputs], request.overwritten

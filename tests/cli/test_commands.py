@@ -160,3 +160,13 @@ def test_completion(opreg_cli):
     asked = {"_OPREG_COMPLETE": "bash_complete", "COMP_WORDS": f"opreg show -f '{RMS_NORM}' RmsN", "COMP_CWORD": "4"}
     answer = subprocess.run([sys.executable, "-m", "opreg"], env=os.environ | asked, capture_output=True, text=True)
     assert answer.stdout == "plain,RmsNorm\n"
+
+
+def test_a_list_of_dtypes_and_a_negative_code_as_attributes(opreg_cli, write):
+    text = """
+        op: A
+        attrs: {kinds: "list[dtype]", mode: {type: str, codes: {-1: last}}}
+        outputs: {y: "float32[len(kinds), len(mode)]"}
+    """
+    result = opreg_cli("infer", "-f", write("a.yaml", text), "A", "-a", "kinds=float32,int8", "-a", "mode=-1")
+    assert result.stdout == "y: float32[2,4]\n"

@@ -101,3 +101,23 @@ def test_docs_schema_and_clearing_the_index(opreg_cli, library, tmp_path, cache)
     assert "impls" in json.loads(opreg_cli("schema").stdout)["properties"]
     assert "index" not in opreg_cli("cache", "prune").stdout
     assert "2 index files" in opreg_cli("cache", "clear").stdout
+
+
+def test_a_command_on_one_op_only_counts_the_flaws(opreg_cli, library):
+    assert (
+        opreg_cli("show", "-f", library, "Conv").stderr == "the loaded files have 1 flaw, which `opreg check` lists\n"
+    )
+    assert "flaw:" not in opreg_cli("select", "-f", library, "Conv", status=1).stderr
+    assert json.loads(opreg_cli("show", "-f", library, "Conv", "--json").stdout)["flaws"][0]["line"] == 2
+
+
+def test_convert_overwrites_no_file_of_a_folder_that_it_reads(opreg_cli, library):
+    before = (library / "ops.config").read_text()
+    assert "one of the files" in opreg_cli("convert", library, "Blend", "-o", library / "ops.config", status=1).stderr
+    assert (library / "ops.config").read_text() == before
+
+
+def test_convert_has_timings(opreg_cli, library):
+    data = json.loads(opreg_cli("convert", library, "--to", "yaml", "--json", "--timings").stdout)
+    assert "load" in [row["stage"] for row in data["timings"]]
+    assert len(data["flaws"]) == 1

@@ -87,8 +87,8 @@ def test_check_reports_a_missing_or_misfitting_backward_op(reg, write):
         grad: Back
     """
     missing, misfit = reg.check(write("ops.yaml", text)).mistakes
-    assert missing.location.line == 6 and "there is no op 'Bakc'; did you mean 'Back'?" in missing.message
-    assert misfit.location.line == 11 and "never have the same rank" in misfit.message
+    assert missing.location[1:] == (9, 7) and "there is no op 'Bakc'; did you mean 'Back'?" in missing.message
+    assert misfit.location[1:] == (14, 7) and "never have the same rank" in misfit.message
 
 
 def test_attributes_go_by_name_with_the_forward_defaults(add):

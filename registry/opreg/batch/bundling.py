@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from attrs import evolve
 
 from opreg import cpu
+from opreg.atomic import written_whole
 from opreg.batch.tasks import Task
 from opreg.errors import OpregError
 from opreg.model.definition import Impl, OpDef
@@ -41,7 +42,7 @@ def write_bundle(path: Path, ops: Sequence[Op], made: Sequence[Made], not_held: 
     documents = [document for op in distinct.values() for document in writer.documents(op, distinct)]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with archive.written_whole(path) as stream:
+        with written_whole(path) as stream:
             stream.write(archive.pack({"ops": documents, "not_held": writer.not_held}, writer.files))
     except (OSError, ValueError) as error:
         raise OpregError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None

@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 
 import platformdirs
 
+from opreg.atomic import written_whole
 from opreg.cache import limit, variants
 from opreg.cache.access import check_private, locked, make_private
 from opreg.cache.limit import CacheEntry
@@ -64,13 +65,9 @@ class BuildCache:
         """For a file below `root` that is no build. It appears whole, by one rename."""
         most = limit.size_limit()
         with self._writing():
-            handle, draft = tempfile.mkstemp(prefix=file.name, dir=make_private(self.root, file.parent))
-            try:
-                with open(handle, "wb") as stream:
-                    stream.write(data)
-                os.replace(draft, file)
-            finally:
-                Path(draft).unlink(missing_ok=True)
+            make_private(self.root, file.parent)
+            with written_whole(file, permissions=0o600) as stream:
+                stream.write(data)
         limit.add(self.root, limit.in_blocks(len(data)), most)
 
     def entries(self) -> list[CacheEntry]:
@@ -82,7 +79,8 @@ class BuildCache:
 
         What is being built meanwhile is left alone.
         """
-        total, oldest, doomed = 0, 0.0 if max_days is None else time.time() - max_days * limit.DAY, []
+        oldest = 0.0 if max_days is None else time.time() - max_days * limit.DAY
+        total, doomed = 0, []
         for entry in self.entries():
             kept = entry.last_used >= oldest and (max_bytes is None or total + entry.size < max_bytes)
             if kept and variants.is_current(entry.path):
@@ -143,7 +141,8 @@ def _get(root: Path, key: str, label: str, build: variants.Build, load: Callable
             make_private(root, recipe)
             if not (variant := variants.find(recipe)):
                 Workshop.current().builds += 1
-                written = limit.size_of(variant := variants.make(recipe, label, build))
+                variant = variants.make(recipe, label, build)
+                written = limit.size_of(variant)
             return load(variant)
     finally:
         if written:

@@ -111,7 +111,8 @@ def _trim(root: Path, limit: int) -> int:
     own = set(files(root))
     entries = sorted([*builds(root), *own], key=lambda entry: entry.last_used)
     total, oldest = sum(entry.size for entry in entries), time.time() - _FILE_DAYS * DAY
-    excess, doomed = total - limit * _KEPT if total > limit else 0, []
+    excess = total - limit * _KEPT if total > limit else 0
+    doomed = []
     for entry in entries:
         if excess > 0 or (entry in own and entry.last_used < oldest):
             doomed.append(entry)

@@ -58,13 +58,15 @@ def _text(op: Op, result: "Benchmark", recorded: bool) -> str:
     backends = [timing.backend for timing in result.timings]
     rows, notes = [], []
     for timing in result.timings:
-        name = timing.backend + f" ({timing.impl.location})" * (backends.count(timing.backend) > 1)
+        name = timing.backend if backends.count(timing.backend) == 1 else f"{timing.backend} ({timing.impl.location})"
         if seconds := timing.seconds:
             bar = "█" * max(round(_BAR * seconds / max(times)), 1)
             speed = f"{timing.gigabytes_per_second:8.2f}"
             rows.append((name, f"{seconds * 1e6:11,.2f}", speed, f"{seconds / min(times):7.2f}x", bar))
-        if timing.note:
-            notes.append(f"  {name}{' FAILED' if timing.failed else '' if seconds else ' skipped'}: {timing.note}")
+        if timing.failed:
+            notes.append(f"  {name} FAILED: {timing.note}")
+        elif timing.note:
+            notes.append(f"  {name}: {timing.note}" if seconds else f"  {name} skipped: {timing.note}")
     header = ("backend", "µs per call", "GB/s".rjust(8), "relative", "")
     lines = [f"{op.definition.label}({result.inputs})", *([table(header, rows, "  ")] if rows else []), *notes]
     if recorded and result.winner:

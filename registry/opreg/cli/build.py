@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from opreg.cli.calls import choice_data
+from opreg.cli.filters import ops_named
 from opreg.cli.inputs import call_options, in_each_size, narrowed, read_call, size_option
-from opreg.cli.session import Report, complete_op, definition_paths, load, ops_named, reporting, writing
+from opreg.cli.loading import complete_op, load_for_use
+from opreg.cli.session import Report, output_file, reporting
 from opreg.cli.terminal import byte_size, progress_bar
 from opreg.errors import ArgumentError, DefinitionError, Location, Mistake, OpregError
 from opreg.op import Op
@@ -59,7 +61,7 @@ def _line() -> None:
 @click.option(
     "--cpu", "levels", multiple=True, help="Build for this level: native, portable, or the likes of x86-64-v3."
 )
-@reporting(loads=False)
+@reporting
 def build(
     registry: Registry,
     lists: Sequence[str],
@@ -75,8 +77,7 @@ def build(
     OP may be a pattern such as 'Reduce*', and an input is as for `opreg run`. Without inputs, it builds what serves
     all shapes; without OP, it does so for every op in the given files.
     """
-    paths = definition_paths(click.get_current_context())
-    loaded = load(registry, paths, counts_others=False) if paths else []
+    loaded = load_for_use(registry)
     if not (line["name"] or lists or loaded):
         raise click.UsageError("Name an op, a --batch file, or a file of definitions.")
     builds = [one for file in lists for one in _read_batch(registry, file, line)]
@@ -97,7 +98,7 @@ def build(
         "bundle": batch.bundle,
         "not_held": batch.not_held,
     }
-    text = str(batch) + f"\n{out} is not written" * bool(out and not batch.bundle)
+    text = f"{batch}\n{out} is not written" if out and not batch.bundle else str(batch)
     did_nothing = not batch.bundle and all(result.status == "skipped" for result in batch.results)
     return Report(data, text, failed=not batch.ok or did_nothing)
 
@@ -133,8 +134,10 @@ def _read_batch(registry: Registry, file: str, defaults: dict[str, Any]) -> Iter
             if words := shlex.split(text, comments=True):
                 given = _line.make_context("build", words).params
                 yield from _builds(registry, [], **given | {k: v for k, v in inherited.items() if not given[k]})
-        except (OpregError, ValueError, click.UsageError) as error:
-            mistakes.append(Mistake(Location(file, number), getattr(error, "format_message", error.__str__)()))
+        except click.UsageError as error:
+            mistakes.append(Mistake(Location(file, number), error.format_message()))
+        except (OpregError, ValueError) as error:
+            mistakes.append(Mistake(Location(file, number), str(error)))
     if mistakes:
         raise DefinitionError(mistakes)
 
@@ -160,7 +163,8 @@ def _build_one(op: Op, build: "Build", out: Path | None, emit: bool) -> Report:
     lines = [str(choice)]
     for name, content in artifacts.items():
         if out:
-            _write(out / Path(name).name, content)
+            with output_file(out / Path(name).name) as stream:
+                stream.write(content)
         lines.append(f"  built    {out / name if out else name} ({byte_size(len(content))})")
     data = choice_data(choice) | {"artifacts": {name: len(content) for name, content in artifacts.items()}}
     if emit:
@@ -172,10 +176,3 @@ def _build_one(op: Op, build: "Build", out: Path | None, emit: bool) -> Report:
 
 def _is_text(content: bytes) -> bool:
     return not re.search(rb"[\0-\x08\x0e-\x1a]", content)
-
-
-def _write(file: Path, content: bytes) -> None:
-    with writing(file):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.unlink(missing_ok=True)  # a running program may have the old one mapped
-        file.write_bytes(content)

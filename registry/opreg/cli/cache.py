@@ -22,7 +22,7 @@ def cache(context: click.Context, /, **_: Any) -> None:
 
 
 @cache.command()
-@reporting(loads=False)
+@reporting
 def show(_registry: opreg.Registry) -> Report:
     """List the cached builds."""
     builds = opreg.BuildCache()
@@ -43,7 +43,7 @@ def show(_registry: opreg.Registry) -> Report:
 @click.option(
     "--max-size", type=parse_size, metavar="SIZE", help="Keep the most recently used up to this, such as 500M."
 )
-@reporting(loads=False)
+@reporting
 def prune(_registry: opreg.Registry, days: float, max_size: int | None) -> Report:
     """Remove builds that are old, or whose sources have changed."""
     removed = opreg.BuildCache().prune(max_bytes=max_size, max_days=days)
@@ -51,7 +51,7 @@ def prune(_registry: opreg.Registry, days: float, max_size: int | None) -> Repor
 
 
 @cache.command()
-@reporting(loads=False)
+@reporting
 def clear(_registry: opreg.Registry) -> Report:
     """Remove every build, and every index of definitions."""
     removed = opreg.BuildCache().clear()

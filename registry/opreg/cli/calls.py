@@ -7,17 +7,16 @@ from typing import Any
 
 import click
 
+from opreg.cli.data import rejection_data
 from opreg.cli.inputs import NARROWING, call_options, narrowed, read_call
-from opreg.cli.session import Report, op_argument, rejection_data, reporting
+from opreg.cli.loading import load_for_use, op_argument
+from opreg.cli.session import Report, reporting
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.registry import Registry
 from opreg.stages.select import Choice
 
 _INPUTS_HELP = "Each input is a spec such as 'float32[8,128]', a .npy file, a number, or 'none' for an absent one."
-_OUT = click.option(
-    "-o", "--out", type=click.Path(file_okay=False, path_type=Path), help="Write the results into this folder."
-)
 
 
 def op_command(function: Callable[..., Report]) -> click.Command:
@@ -25,18 +24,18 @@ def op_command(function: Callable[..., Report]) -> click.Command:
 
     @functools.wraps(function)
     def command(registry: Registry, name: str, inputs: Sequence[str], attrs: Sequence[str], **options: Any) -> Report:
+        load_for_use(registry)
         op = narrowed(registry[name], options)
         return function(op, *read_call(op, inputs, attrs), **{k: v for k, v in options.items() if k not in NARROWING})
 
-    decorated = op_argument(call_options(reporting()(command)))
+    decorated = op_argument(call_options(reporting(command)))
     return click.command(epilog=_INPUTS_HELP, context_settings={"ignore_unknown_options": True})(decorated)
 
 
 def _spec_data(name: str, spec: TensorSpec | None) -> dict[str, Any]:
-    parts = (
-        {"spec": str(spec), "dtype": spec.dtype, "shape": spec.shape, "format": spec.format} if spec else {"spec": None}
-    )
-    return {"name": name, **parts}
+    if spec is None:
+        return {"name": name, "spec": None}
+    return {"name": name, "spec": str(spec), "dtype": spec.dtype, "shape": spec.shape, "format": spec.format}
 
 
 def _output_names(op: Op, count: int) -> list[str]:
@@ -79,7 +78,9 @@ def select(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Report:
 
 
 @op_command
-@_OUT
+@click.option(
+    "-o", "--out", type=click.Path(file_okay=False, path_type=Path), help="Write the results into this folder."
+)
 @click.option(
     "--seed",
     type=click.IntRange(min=0),

@@ -15,7 +15,7 @@ _MAX_BYTES = 1 << 26
 @click.command()
 @click.argument("file", type=click.File("rb"))
 @click.option("--backend", help="Ask only this backend; by default, the first that can read the file answers.")
-@reporting(loads=False)
+@reporting
 def decode(registry: Registry, file: BinaryIO, backend: str | None) -> Report:
     """Print a binary artifact, such as a NodeDef, as text.
 

@@ -1,17 +1,16 @@
-"""The options that choose among the loaded ops."""
+"""Chooses among the loaded ops: by name, by pattern, and by the filter options."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
+from opreg.cli.session import stacked
 from opreg.errors import ArgumentError
 from opreg.op import Op
 from opreg.registry import Registry
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-_FILTERS = (
+filter_options = stacked(
     click.option("--text", help="Only ops with all these words in their names, docs, ports or settings."),
     click.option("--backend", help="Only ops that have this backend."),
     click.option("--target", help="Only ops that run on this target."),
@@ -20,12 +19,6 @@ _FILTERS = (
     click.option("--attr", "--attribute", "attr", help="Only ops with an attribute whose name fits this pattern."),
     click.option("--origin", help="Only ops from a file whose path has this in it."),
 )
-
-
-def filter_options(function: F) -> F:
-    for option in reversed(_FILTERS):
-        function = option(function)
-    return function
 
 
 def no_match(registry: Registry, pattern: str | None) -> str:
@@ -46,3 +39,13 @@ def chosen_ops(registry: Registry, patterns: list[str], filters: dict[str, Any])
             raise ArgumentError((f"{pattern}: " if pattern else "") + no_match(registry, pattern))
         chosen |= dict.fromkeys(found)
     return list(chosen)
+
+
+def ops_named(registry: Registry, names: Sequence[str]) -> list[Op]:
+    """A name may be a pattern, which need match nothing."""
+    found = [registry.find(name) if is_pattern(name) else [registry[name]] for name in names]
+    return list(dict.fromkeys(op for ops in found for op in ops))
+
+
+def is_pattern(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
-from opreg.cli.session import Report, definition_paths, mistake_data, original_traceback, reporting
+from opreg.cli.data import mistake_data, original_traceback
+from opreg.cli.loading import definition_paths
+from opreg.cli.session import Report, reporting
 from opreg.cli.terminal import table
 from opreg.errors import plural
 from opreg.plugins.api import Backend
@@ -15,10 +17,10 @@ from opreg.registry import Registry
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
-@reporting(loads=False)
+@reporting
 def check(registry: Registry, paths: tuple[str, ...]) -> Report:
     """Report every mistake in the definitions under PATHS."""
-    everything = [*definition_paths(click.get_current_context()), *paths]
+    everything = [*definition_paths(), *paths]
     if not everything:
         raise click.UsageError("Name a file or folder to check.")
     ops, mistakes, notes, passed_over = registry.check(*everything)
@@ -34,7 +36,7 @@ def check(registry: Registry, paths: tuple[str, ...]) -> Report:
 
 
 @click.command()
-@reporting(loads=False)
+@reporting
 def plugins(registry: Registry) -> Report:
     """List the installed plugins, and the error of any that fails to load."""
     found = list(map(_plugin_data, registry.plugins()))

@@ -1,7 +1,6 @@
 """An op's inputs, attributes and narrowing, as a command line gives them."""
 
 import ast
-import functools
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -10,13 +9,14 @@ from typing import Any
 
 import click
 
+from opreg.cli.session import stacked
 from opreg.errors import ArgumentError, brief
 from opreg.model.spec import TensorSpec
 from opreg.op import Op
 from opreg.shapes.dims import Dim
 from opreg.shapes.syntax import parse_size
 
-_OPTIONS = (
+call_options = stacked(
     click.argument("inputs", nargs=-1),
     click.option("-a", "--attr", "attrs", multiple=True, metavar="NAME=VALUE", help="Set an attribute."),
     click.option("--backend", help="Use only this backend."),
@@ -24,12 +24,9 @@ _OPTIONS = (
     click.option("--casts", type=click.Choice(["none", "widen", "any"]), help="The casts to allow; none by default."),
     click.option("--outputs", type=click.IntRange(min=0), help="Ask for the first N outputs."),
 )
+_WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 MAX_SWEEP = 100_000
 NARROWING = ("backend", "target", "casts", "outputs")
-
-
-def call_options(function: Any) -> Any:
-    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), function)
 
 
 def size_option(function: Any) -> Any:
@@ -83,17 +80,10 @@ def _input(text: str) -> Any:
 
 def _literal(text: str) -> Any:
     """What the text means in Python, where it is a number, a list or the like; otherwise the text."""
-    words = {
-        "true": True,
-        "false": False,
-        "none": None,
-        "null": None,
-        "inf": float("inf"),
-        "-inf": float("-inf"),
-        "nan": float("nan"),
-    }
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
-        return words[text.lower()] if text.lower() in words else ast.literal_eval(text.strip())
+        return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
 
@@ -105,8 +95,8 @@ def _attribute(op: Op, text: str) -> tuple[str, Any]:
     name = name.strip()
     attr = next((attr for attr in op.attrs if name in (attr.name, *attr.aliases)), None)
     type_ = attr.type if attr else ""
-    if type_ in ("list[str]", "list[bool]"):
+    if type_ in ("list[str]", "list[bool]", "list[dtype]"):
         words = [word.strip(" '\"") for word in value.strip("[]").split(",")]
         return name, [word for word in words if word]
-    is_text = type_ in ("str", "dtype") and not (attr and attr.codes and value.isdigit())
+    is_text = type_ in ("str", "dtype") and not (attr and attr.codes and value.removeprefix("-").isdigit())
     return name, value if is_text else _literal(value)

@@ -25,7 +25,7 @@ def new() -> None:
 @new.command()
 @click.argument("name")
 @_OUT
-@reporting(loads=False)
+@reporting
 def op(_registry: Registry, name: str, out: Path) -> Report:
     """Write NAME's definition, with a Python and a C++ kernel."""
     _check_name(name, r"[A-Za-z][A-Za-z0-9_]*")
@@ -38,7 +38,7 @@ def op(_registry: Registry, name: str, out: Path) -> Report:
 @new.command()
 @click.argument("name")
 @_OUT
-@reporting(loads=False)
+@reporting
 def plugin(registry: Registry, name: str, out: Path) -> Report:
     """Write a package, opreg-NAME, that adds the backend NAME."""
     _check_name(name, r"[A-Za-z]([A-Za-z0-9_-]*[A-Za-z0-9])?")

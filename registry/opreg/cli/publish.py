@@ -9,37 +9,52 @@ from typing import Any
 
 import click
 
+from opreg.cli.data import load_data
 from opreg.cli.filters import chosen_ops, filter_options
-from opreg.cli.session import Report, definition_paths, load, load_data, reporting, tell, writing
+from opreg.cli.loading import definition_paths, load_as_library
+from opreg.cli.session import Report, reporting, tell, writing
 from opreg.errors import ArgumentError, plural, suggest
 from opreg.op import Op
 from opreg.registry import Registry
 
 _SUBJECTS = click.argument("subjects", metavar="[PATH | OP]...", nargs=-1)
+_OUT_FILE = click.option(
+    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, not to the screen."
+)
 _LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|\.(ya?ml|jsonl?|ini|config|info|py)$", re.IGNORECASE)
 _FORMATS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".ini": "ini", ".config": "op-info", ".jsonl": "op-info"}
 
 
 def _ops(
-    subjects: Sequence[str], filters: dict[str, Any], *, may_run: bool = False
-) -> tuple[Registry, list[Op], list[str]]:
+    registry: Registry, subjects: Sequence[str], filters: dict[str, Any], *, may_run: bool = False
+) -> tuple[list[Op], list[str]]:
     """A subject is a path to load, or else an op's name or pattern. With no path, the installed packs count."""
     paths = [subject for subject in subjects if os.path.exists(subject) or _LOOKS_LIKE_A_PATH.search(subject)]
     patterns = [subject for subject in subjects if subject not in paths]
-    paths = [*definition_paths(click.get_current_context()), *paths]
-    registry = Registry(index=True)
+    paths = [*definition_paths(), *paths]
     scripts = [path for path in paths if path.lower().endswith(".py")]
     if scripts and not may_run:
         raise ArgumentError(f"{scripts[0]} is Python, so reading it means running it; `opreg convert --run` does that")
-    data_files = [path for path in paths if path not in scripts]
-    names = load(registry, data_files) if data_files else []
+    names = load_as_library(registry, [path for path in paths if path not in scripts])
     for script in scripts:
         names += registry.load(*_declared_in(Path(script), registry))
     ops = chosen_ops(registry, patterns, filters)
     if names and not patterns:
         loaded = {registry[name] for name in names}
         ops = [op for op in ops if op in loaded]
-    return registry, ops, paths
+    return ops, paths
+
+
+def _is_a_source(file: Path, registry: Registry, paths: Sequence[str]) -> bool:
+    """Whether it was named, or gave definitions from within a folder."""
+    origins = {origin for op in registry.summaries() for origin in op.origins}
+    return any(os.path.exists(source) and file.samefile(source) for source in {*paths, *origins})
+
+
+def _write_text(file: Path, text: str) -> None:
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, "utf-8", "backslashreplace")
 
 
 def _declared_in(script: Path, registry: Registry) -> list[dict[str, Any]]:
@@ -57,32 +72,34 @@ def _declared_in(script: Path, registry: Registry) -> list[dict[str, Any]]:
 @click.command()
 @_SUBJECTS
 @click.option("-t", "--to", "--as", "to", metavar="FORMAT", help="yaml, op-info, ini, cann-json or msopgen.")
-@click.option(
-    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, not to the screen."
-)
+@_OUT_FILE
 @click.option("--strict", is_flag=True, help="Fail, and write nothing, if the format cannot hold everything.")
 @click.option("--run", is_flag=True, help="Run the Python files among the paths, for the ops that they declare.")
 @filter_options
-@reporting(loads=False)
+@reporting
 def convert(
-    _: Registry, subjects: Sequence[str], to: str | None, out: Path | None, strict: bool, run: bool, **filters: Any
+    registry: Registry,
+    subjects: Sequence[str],
+    to: str | None,
+    out: Path | None,
+    strict: bool,
+    run: bool,
+    **filters: Any,
 ) -> Report:
     """Write definitions in another format, and list what that cannot hold."""
     if not (to := to or (_FORMATS_BY_SUFFIX.get(out.suffix.lower()) if out else None)):
         raise click.UsageError("Say which format with --to.")
-    registry, ops, paths = _ops(subjects, filters, may_run=run)
-    if out and out.exists() and any(map(out.samefile, paths)):
+    ops, paths = _ops(registry, subjects, filters, may_run=run)
+    if out and out.exists() and _is_a_source(out, registry, paths):
         raise ArgumentError(f"{out} is one of the files to convert; write to another")
     text, losses = registry.convert(to, ops, backend=filters["backend"], folder=out and out.parent)
     tell([f"lost: {loss}" for loss in losses])
-    data = {"format": to, "ops": len(ops), "losses": [loss._asdict() for loss in losses], **load_data(registry)}
+    data = {"format": to, "ops": len(ops), "losses": [loss._asdict() for loss in losses]}
     if strict and losses:
         return Report(data, "", failed=True)
     if out is None:
         return Report(data | {"text": text}, text.removesuffix("\n"))
-    with writing(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(text, "utf-8", "backslashreplace")
+    _write_text(out, text)
     return Report(data | {"path": out}, f"wrote {plural(len(ops), 'op')} to {out}")
 
 
@@ -91,14 +108,14 @@ def convert(
 @click.argument("new", type=click.Path())
 @click.option("--breaking", "only_breaking", is_flag=True, help="List only the breaking changes.")
 @click.option("--backend", help="Compare only this backend's implementations.")
-@reporting(loads=False)
+@reporting
 def diff(_: Registry, old: str, new: str, only_breaking: bool, backend: str | None) -> Report:
     """Compare two files or folders of definitions. The exit status is 1 if a change would break a caller."""
     from opreg.queries import diff as comparing
 
     sides, registries = [], [Registry(index=True), Registry(index=True)]
     for registry, path in zip(registries, (old, new), strict=True):
-        sides.append([registry[name].definition for name in load(registry, [path])])
+        sides.append([registry[name].definition for name in load_as_library(registry, [path])])
     backends = sorted({impl.backend for ops in sides for op in ops for impl in op.impls})
     if backend and backend.lower() not in backends:  # or a typing mistake would let every change through
         raise ArgumentError(f"neither side has the backend {backend!r}{suggest(backend, backends)}")
@@ -122,12 +139,12 @@ def diff(_: Registry, old: str, new: str, only_breaking: bool, backend: str | No
 )
 @click.option("--title", default="Op catalogue", show_default=True)
 @filter_options
-@reporting(loads=False)
-def docs(_: Registry, subjects: Sequence[str], out: Path, title: str, **filters: Any) -> Report:
+@reporting
+def docs(registry: Registry, subjects: Sequence[str], out: Path, title: str, **filters: Any) -> Report:
     """Write an HTML catalogue with search, filters and the support matrix. It needs no server and no network."""
     from opreg.writing.catalogue import write_catalogue
 
-    registry, ops, _paths = _ops(subjects, filters)
+    ops, _paths = _ops(registry, subjects, filters)
     targets = {
         one.description.name.lower(): one.description.targets
         for one in registry.plugins()
@@ -135,14 +152,12 @@ def docs(_: Registry, subjects: Sequence[str], out: Path, title: str, **filters:
     }
     with writing(out):
         page = write_catalogue([op.definition for op in ops], targets, title, out)
-    return Report({"path": page, "ops": len(ops), **load_data(registry)}, f"wrote {plural(len(ops), 'op')} to {page}")
+    return Report({"path": page, "ops": len(ops)}, f"wrote {plural(len(ops), 'op')} to {page}")
 
 
 @click.command()
-@click.option(
-    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, not to the screen."
-)
-@reporting(loads=False)
+@_OUT_FILE
+@reporting
 def schema(_: Registry, out: Path | None) -> Report:
     """Print the JSON Schema of our YAML, for an editor."""
     from opreg.writing.schema import json_schema
@@ -151,6 +166,5 @@ def schema(_: Registry, out: Path | None) -> Report:
     text = json.dumps(data, indent=2)
     if out is None:
         return Report(data, text)
-    with writing(out):
-        out.write_text(text + "\n")
+    _write_text(out, text + "\n")
     return Report({"path": out}, f"wrote {out}")

@@ -1,20 +1,18 @@
-"""What all commands share: their options, the registry, and how results and errors come out."""
+"""What all commands share: their options, and how results and errors come out."""
 
 import functools
-import json
-import os
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import click
 
+from opreg.atomic import written_whole
+from opreg.cli.data import json_text, load_data, mistake_data, original_traceback, rejection_data
 from opreg.cli.terminal import printable
-from opreg.errors import ArgumentError, DefinitionError, FlawWarning, OpregError, PluginError, SelectionError, plural
-from opreg.op import Op
+from opreg.errors import ArgumentError, DefinitionError, OpregError, PluginError, SelectionError
 from opreg.registry import Registry
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,66 +37,51 @@ class Report(NamedTuple):
     failed: bool = False
 
 
-def common_options(function: F) -> F:
-    """They may stand before the command's name or after it."""
-    return _FILES(_JSON(_TIMINGS(function)))
+def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several options, which the help lists in this order."""
 
-
-def _contexts(context: click.Context | None) -> Iterator[click.Context]:
-    if context:
-        yield from _contexts(context.parent)
-        yield context
-
-
-def _given(context: click.Context, name: str) -> list[Any]:
-    return [level.params[name] for level in _contexts(context) if level.params.get(name)]
-
-
-def definition_paths(context: click.Context) -> list[str]:
-    inherited = [path for path in os.environ.get("OPREG_PATH", "").split(os.pathsep) if path]
-    return inherited + [path for paths in _given(context, "files") for path in paths]
-
-
-def reporting(*, loads: bool = True) -> Callable[[Callable[..., Report]], Callable[..., None]]:
-    """Makes a command of a function that takes a registry and its own options, and returns a Report."""
-
-    def decorate(function: Callable[..., Report]) -> Callable[..., None]:
-        @functools.wraps(function)
-        def command(files: object, as_json: object, timings: object, **options: Any) -> None:
-            context = click.get_current_context()
-            registry = Registry(index=True)
-            with ExitStack() as stack:
-                timed = stack.enter_context(registry.timed()) if _given(context, "timings") else None
-                if _given(context, "as_json"):  # what a kernel prints is not part of the answer
-                    stack.enter_context(redirect_stdout(sys.stderr))
-                try:
-                    if loads and (paths := definition_paths(context)):
-                        load(registry, paths, counts_others=context.command.name == "list")
-                    report, is_error = function(registry, **options), False
-                except OpregError as error:
-                    report, is_error = _error_report(error), True
-            if _given(context, "as_json"):
-                extra = {} if timed is None else {"timings": [row._asdict() for row in timed]}
-                click.echo(json_text(report.data | extra | load_data(registry)))
-            if report.text and (is_error or not _given(context, "as_json")):
-                click.echo(printable(report.text), err=is_error)
-            if timed is not None and not _given(context, "as_json"):
-                click.echo(timed, err=True)
-            sys.exit(int(report.failed))
-
-        return common_options(command)
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
 
     return decorate
 
 
-def load(registry: Registry, paths: Sequence[str], *, counts_others: bool = True) -> list[str]:
-    with warnings.catch_warnings(action="ignore", category=FlawWarning):
-        names = registry.load(*paths)
-    lines = [f"{place}: flaw: {message}" for place, message in registry.flaws]
-    if registry.passed_over and counts_others:
-        lines.append(f"{plural(len(registry.passed_over), 'file')} passed over, with no definitions")
-    tell(lines)
-    return names
+common_options = stacked(_FILES, _JSON, _TIMINGS)
+
+
+def given(name: str, context: click.Context | None = None) -> list[Any]:
+    """The values of a common option, which may stand before the command's name, after it, or both."""
+    context = context or click.get_current_context()
+    outer = given(name, context.parent) if context.parent else []
+    return [*outer, context.params[name]] if context.params.get(name) else outer
+
+
+def reporting(function: Callable[..., Report]) -> Callable[..., None]:
+    """Makes a command of a function that takes a new registry and its own options, and returns a Report."""
+
+    @functools.wraps(function)
+    def command(files: object, as_json: object, timings: object, **options: Any) -> None:
+        registry, prints_json = Registry(index=True), bool(given("as_json"))
+        with ExitStack() as stack:
+            timed = stack.enter_context(registry.timed()) if given("timings") else None
+            if prints_json:  # what a kernel prints is not part of the answer
+                stack.enter_context(redirect_stdout(sys.stderr))
+            try:
+                report, is_error = function(registry, **options), False
+            except OpregError as error:
+                report, is_error = _error_report(error), True
+        if prints_json:
+            extra = {} if timed is None else {"timings": [row._asdict() for row in timed]}
+            click.echo(json_text(report.data | extra | load_data(registry)))
+        if report.text and (is_error or not prints_json):
+            click.echo(printable(report.text), err=is_error)
+        if timed is not None and not prints_json:
+            click.echo(timed, err=True)
+        sys.exit(int(report.failed))
+
+    return common_options(command)
 
 
 @contextmanager
@@ -110,66 +93,19 @@ def writing(path: Path) -> Iterator[None]:
         raise ArgumentError(f"cannot write {error.filename or path}: {error.strerror}") from None
 
 
-def ops_named(registry: Registry, names: Sequence[str]) -> list[Op]:
-    """A name may be a pattern, which need match nothing."""
-    found = [registry.find(name) if is_pattern(name) else [registry[name]] for name in names]
-    return list(dict.fromkeys(op for ops in found for op in ops))
-
-
-def is_pattern(name: str) -> bool:
-    return not set(name).isdisjoint("*?[")
+@contextmanager
+def output_file(path: Path) -> Iterator[BinaryIO]:
+    """It replaces the old one whole: that may be a mapped input, or a library that a running program has loaded."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with written_whole(path) as stream:
+            yield stream
 
 
 def tell(lines: Sequence[str]) -> None:
     """On standard error, so that what a command prints is only its answer. With --json they are in the data."""
-    if lines and not _given(click.get_current_context(), "as_json"):
+    if lines and not given("as_json"):
         click.echo(printable("\n".join(lines)), err=True)
-
-
-def load_data(*registries: Registry) -> dict[str, Any]:
-    flaws = [mistake_data(flaw) for registry in registries for flaw in registry.flaws]
-    passed_over = [file for registry in registries for file in registry.passed_over]
-    return {"flaws": flaws, "passed_over": passed_over} if flaws or passed_over else {}
-
-
-def json_text(data: Any) -> str:
-    """JSON has no infinity or NaN, so such a default comes as text."""
-    text = json.dumps(data, indent=2, default=str)
-    if "Infinity" in text or "NaN" in text:
-        text = json.dumps(json.loads(text, parse_constant=str), indent=2)
-    return text
-
-
-def mistake_data(mistake: Any) -> dict[str, Any]:
-    return {**mistake.location._asdict(), "message": mistake.message}
-
-
-def rejection_data(rejection: Any) -> dict[str, Any]:
-    return {
-        "backend": rejection.backend,
-        "code": rejection.code,
-        "reason": rejection.reason,
-        "location": str(rejection.impl.location),
-    }
-
-
-def original_traceback(error: BaseException) -> str:
-    """Of the exception in a plugin or in user code that `error` reports, without our own frames above it."""
-    cause = error.__cause__
-    if cause is None or isinstance(cause, OpregError):
-        return ""
-    import traceback
-
-    import pluggy
-
-    report = traceback.TracebackException.from_exception(cause)
-    plumbing = (
-        os.path.dirname(os.path.dirname(__file__)) + os.sep,
-        os.path.dirname(pluggy.__file__),
-        "<",
-    )
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(plumbing)]
-    return "".join(report.format()).rstrip()
 
 
 def _error_report(error: OpregError) -> Report:
@@ -181,14 +117,3 @@ def _error_report(error: OpregError) -> Report:
     if isinstance(error, PluginError):
         data |= {"plugin": error.plugin, "op": error.op, "stage": error.stage, "traceback": original_traceback(error)}
     return Report(data, f"{data.get('traceback', '')}\nerror: {error}".lstrip(), failed=True)
-
-
-def complete_op(context: click.Context, _parameter: click.Parameter, incomplete: str) -> list[str]:
-    registry = Registry(index=True)
-    with suppress(OpregError), warnings.catch_warnings(action="ignore"):  # a prompt is no place for a file's mistakes
-        if paths := definition_paths(context):
-            registry.load(*paths)
-    return sorted({name for op in registry.summaries() for name in (op.name, op.label) if name.startswith(incomplete)})
-
-
-op_argument = click.argument("name", metavar="OP", shell_complete=complete_op)

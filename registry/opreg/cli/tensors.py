@@ -5,7 +5,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from opreg.cli.session import writing
+from opreg.cli.session import output_file
 from opreg.errors import ArgumentError
 from opreg.model.arrays import Array, numpy_dtype
 
@@ -22,11 +22,9 @@ def read_npy(path: str) -> Array:
 
 
 def write_npy(path: Path, array: Array) -> Path:
-    partial = path.with_suffix(".partial.npy")  # the path may be that of a mapped input
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(partial, np.array(array.tolist(), str) if array.dtype.kind == "T" else array, allow_pickle=False)
-        return partial.replace(path)
+    with output_file(path) as stream:
+        np.save(stream, np.array(array.tolist(), str) if array.dtype.kind == "T" else array, allow_pickle=False)
+    return path
 
 
 def preview(array: Array) -> str:

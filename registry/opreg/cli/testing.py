@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
-from opreg.cli.session import Report, complete_op, definition_paths, is_pattern, load, ops_named, reporting
+from opreg.cli.filters import is_pattern, ops_named
+from opreg.cli.loading import complete_op, definition_paths, load_for_use
+from opreg.cli.session import Report, reporting
 from opreg.cli.terminal import progress_bar
 from opreg.op import Op
 from opreg.registry import Registry
@@ -21,7 +23,7 @@ from opreg.registry import Registry
 )
 @click.option("--case", metavar="JSON", help="Run only this case, as a failure prints it.")
 @click.option("-j", "--jobs", type=click.IntRange(min=1), help="How many ops at a time; by default one per core.")
-@reporting(loads=False)
+@reporting
 def test(registry: Registry, names: tuple[str, ...], **settings: Any) -> Report:
     """Test ops on drawn inputs, against their rule and their reference.
 
@@ -29,8 +31,7 @@ def test(registry: Registry, names: tuple[str, ...], **settings: Any) -> Report:
     """
     from opreg import testing
 
-    paths = definition_paths(click.get_current_context())
-    loaded = load(registry, paths, counts_others=False) if paths else []
+    paths, loaded = definition_paths(), load_for_use(registry)
     settings |= {key: settings[key] and settings[key].lower() for key in ("backend", "target")}
     ops = _chosen(registry, names, loaded if paths else None, settings["backend"], settings["target"])
     with progress_bar("testing") as progress:

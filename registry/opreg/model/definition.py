@@ -252,6 +252,7 @@ class OpDef:
     is_derived: bool = False  # no author wrote the signature: it is made from those of its records
     grad: str | None = None  # the name of its backward op
     test: Domain = Domain()
+    grad_location: Location | None = field(default=None, eq=False, repr=False)
     is_bundled: bool = field(default=False, eq=False)  # so it joins an op of the same signature, and does not clash
 
     def signature_of(self, impl: Impl) -> Signature:

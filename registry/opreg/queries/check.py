@@ -32,7 +32,7 @@ def check_grad(op: OpDef, catalog: Catalog) -> Iterator[Mistake]:
         try:
             wire(op, find_backward(op, lambda name: catalog[catalog.names.resolve(name)]))
         except GradientError as error:
-            yield Mistake(op.location, f"grad: {error}")
+            yield Mistake(op.grad_location or op.location, f"grad: {error}")
 
 
 def _check_impl(impl: Impl, plugins: Plugins, notes: list[Mistake]) -> Iterator[Mistake]:

@@ -17,11 +17,11 @@ from opreg.shapes.syntax import Expression
 
 _NEIGHBOURS = re.compile(rb'include\s*[("<]+([\w./-]+)|^\s*(?:from|import)\s+\.*([\w.]+)', re.MULTILINE)
 _MODULE_AND_NAME = re.compile(r"\w+(\.\w+)*:[\w.]+")
-_UNIMPORTANT = ("location", "option_locations", "folder", "doc", "test")
+_UNIMPORTANT = ("location", "grad_location", "option_locations", "folder", "doc", "test")
 
 
 def digest_of(*values: Any) -> str:
-    """It covers definitions, and the code that they name or hold. None of that code runs.
+    """It covers definitions, and the code that they name or hold. Only the packages above a named module run.
 
     From a named file it follows includes and imports to the files beside it; from a function, what that refers to.
     """

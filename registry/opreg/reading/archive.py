@@ -8,10 +8,11 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+from opreg.atomic import written_whole
 
 VERSION = 1
 MAX_BYTES = 2 << 30  # of the file, and of what it unpacks to
@@ -44,7 +45,9 @@ def unpack(path: str, folder_for: Callable[[str], Path]) -> tuple[Any, Path]:
                     manifest = json.loads(member.read(MAX_MANIFEST_BYTES))
                 folder = folder_for(checksum)
                 for name in members.keys() - os.listdir(folder):
-                    _extract(archive, members[name], folder / name)
+                    # Whole or not at all: a later load takes what is there.
+                    with written_whole(folder / name) as target, archive.open(members[name]) as source:
+                        shutil.copyfileobj(source, target)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, OverflowError) as error:
             raise ValueError(f"its content is damaged: {error}") from None
     return manifest, folder
@@ -79,21 +82,3 @@ def _check_sizes(manifest: int, total: int) -> None:
         raise ValueError(f"its definitions are larger than the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
     if total > MAX_BYTES:
         raise ValueError(f"its content is larger than the limit of {MAX_BYTES >> 30} GiB")
-
-
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: Path) -> None:
-    """Whole or not at all: a later load takes what is there."""
-    with written_whole(file) as target, archive.open(member) as source:
-        shutil.copyfileobj(source, target)
-
-
-@contextmanager
-def written_whole(file: Path) -> Iterator[io.BufferedWriter]:
-    """The file appears by one rename, and only if the block ends without an error."""
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        with open(draft, "wb") as stream:
-            yield stream
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

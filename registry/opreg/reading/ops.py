@@ -89,6 +89,7 @@ def read_document(node: Node, folder: Path, namespace: str | None, number: int =
         aliases=aliases,
         doc=doc,
         grad=fields["grad"].text("grad") if "grad" in fields else None,
+        grad_location=fields["grad"].location if "grad" in fields else None,
         test=read_domain(fields["test"], signature) if "test" in fields else _WHOLE_DOMAIN,
     )
 

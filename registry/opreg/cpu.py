@@ -40,7 +40,9 @@ def identity() -> list[str]:
 def features() -> frozenset[str]:
     """This machine's architecture, and its instruction sets."""
     flags = " ".join(re.findall(r"^(?:flags|Features)\s*:(.*)", _first_cpu(), re.MULTILINE)).split()
-    return frozenset([platform.machine(), *filter(_INSTRUCTIONS.fullmatch if _LEVELS is _X86_64 else None, flags)])
+    if _LEVELS is _X86_64:
+        flags = [flag for flag in flags if _INSTRUCTIONS.fullmatch(flag)]
+    return frozenset([platform.machine(), *flags])
 
 
 def needs(level: str) -> frozenset[str]:
@@ -59,7 +61,8 @@ def level_named(text: str) -> str:
     own = levels()
     if not own:
         raise ArgumentError(f"there are no CPU levels for {platform.machine()}")
-    level = {"native": own[0], "portable": own[-1]}.get(text.strip().lower(), text.strip().lower())
+    name = text.strip().lower()
+    level = {"native": own[0], "portable": own[-1]}.get(name, name)
     if level not in own:
         problem = "is above this machine's" if level in _LEVELS else "is no CPU level"
         raise ArgumentError(f"{brief(text)} {problem}{suggest('', ['native', 'portable', *own])}")

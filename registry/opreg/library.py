@@ -155,9 +155,10 @@ class Library:
         registration = self.registrations[qualified]
         was_inlined = registration.pipeline and registration.pipeline.is_inlined
         registration.update(op)
-        for other in self.registrations.values() if was_inlined else ():
-            if other.pipeline:
-                other.update(other.definition)
+        if was_inlined:  # into the kernels of others, and nothing records of which
+            for other in self.registrations.values():
+                if other.pipeline:
+                    other.update(other.definition)
 
     def _handle(self, qualified: str) -> Op:
         if qualified not in self._handles:

@@ -32,8 +32,10 @@ class Result(NamedTuple):
     error: OpregError | None = None  # why it failed, or was skipped
 
     def __str__(self) -> str:
-        what = self.op + f"({self.signature})" * bool(self.signature) + f" [{self.backend}]" * bool(self.backend)
-        return f"{self.status:7}  {what}" + (f": {self.error}" if self.error else "")
+        signature = f"({self.signature})" if self.signature else ""
+        backend = f" [{self.backend}]" if self.backend else ""
+        error = f": {self.error}" if self.error else ""
+        return f"{self.status:7}  {self.op}{signature}{backend}{error}"
 
 
 class Batch(NamedTuple):
@@ -55,4 +57,6 @@ class Batch(NamedTuple):
         lines = [str(result) for status in ("skipped", "failed") for result in self.results if result.status == status]
         lines += [f"not held {line}" for line in self.not_held]
         lines += [f"{plural(len(statuses), 'kernel')}: {', '.join(counts)}"]
-        return "\n".join(lines + [f"wrote {self.bundle}"] * bool(self.bundle))
+        if self.bundle:
+            lines.append(f"wrote {self.bundle}")
+        return "\n".join(lines)

@@ -45,18 +45,21 @@ def run_batch(
         raise ArgumentError("jobs must be 1 or more")
     if bundle is not None and Path(bundle).suffix.lower() != BUNDLE:
         raise ArgumentError(f"a bundle's name ends in {BUNDLE}, which {bundle} does not")
-    needed = set(map(cpu.level_named, levels or ["native"] * bool(bundle)))
-    spare = {cpu.level_named("portable")} - needed if bundle and not levels else set()
-    shop = _Shop(executor, [level for level in cpu.levels() if level in needed | spare] or [None], spare, bool(bundle))
+    needed, spare = set(map(cpu.level_named, levels)), set[str]()
+    if bundle and not levels:
+        needed = {cpu.level_named("native")}
+        spare = {cpu.level_named("portable")} - needed
+    fastest_first = [level for level in cpu.levels() if level in needed | spare]
+    builder = _Builder(executor, fastest_first or [None], spare, bool(bundle))
     ops, entries = tasks_of(builds, lookup)
     pool = ThreadPoolExecutor(jobs or (_IN_FLIGHT if executor else cpu.cores() + 1))
     try:
-        futures = {at: pool.submit(shop.make, task) for at, task in enumerate(entries) if isinstance(task, Task)}
+        futures = {at: pool.submit(builder.make, task) for at, task in enumerate(entries) if isinstance(task, Task)}
         progress(0, len(futures))
         for count, _ in enumerate(as_completed(futures.values()), 1):
             progress(count, len(futures))
     finally:
-        shop.interruption.trigger()
+        builder.interruption.trigger()
         pool.shutdown(cancel_futures=True)
     done = [_Done(entry) if isinstance(entry, Result) else futures[at].result() for at, entry in enumerate(entries)]
     batch = Batch(tuple(one.result for one in done))
@@ -67,7 +70,9 @@ def run_batch(
     return batch._replace(bundle=Path(bundle), not_held=tuple(not_held))
 
 
-class _Shop:
+class _Builder:
+    """Builds a task for each CPU level. The batch's threads share it."""
+
     def __init__(
         self, executor: Executor | None, levels: Sequence[str | None], spare: Set[str], for_bundle: bool
     ) -> None:

@@ -73,7 +73,8 @@ def _expanded(op: Op, build: Build) -> Iterator[Task | Result]:
 
     candidates = [c for c in pipeline.candidates if narrowing.backend in (None, c.impl.backend)]
     if not candidates:
-        yield skipped(narrowing.backend or "", f"it has no {'such ' * bool(narrowing.backend)}implementation")
+        reason = "it has no such implementation" if narrowing.backend else "it has no implementation"
+        yield skipped(narrowing.backend or "", reason)
     for candidate in candidates:
         impl = candidate.impl
         if refusal := candidate.obstacle(narrowing.target):

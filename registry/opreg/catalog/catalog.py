@@ -67,7 +67,7 @@ class Catalog:
     ) -> Iterator[list[str]]:
         """Adds the documents for the length of the block; with `keep`, for good unless the block raises."""
         undo: dict[str, Entry | Stored | None] = {}
-        self._fresh: set[int] = set()  # the implementations that this change's extensions have added
+        fresh: set[int] = set()  # the ids of the implementations that this change's extensions have added
 
         def put(entry: Entry | Stored | None) -> None:
             if entry:
@@ -91,7 +91,7 @@ class Catalog:
             for op in (definition for definition in definitions if isinstance(definition, OpDef)):
                 put(self._defined(op, mistakes))
             for extension in (definition for definition in definitions if isinstance(definition, Extension)):
-                put(self._extended(extension, namespace, mistakes))
+                put(self._extended(extension, namespace, mistakes, fresh))
             yield list(undo)
             if keep:
                 undo.clear()
@@ -140,7 +140,9 @@ class Catalog:
         added = [impl for impl in old.impls if impl not in op.impls] if old else []
         return compose(op, old.records if old else (), [*op.impls, *added], old)
 
-    def _extended(self, extension: Extension, namespace: str | None, mistakes: Mistakes) -> Entry | None:
+    def _extended(
+        self, extension: Extension, namespace: str | None, mistakes: Mistakes, fresh: set[int]
+    ) -> Entry | None:
         try:
             in_namespace = self.names.get(f"{namespace}::{extension.name}") if namespace else None
             old = self.entry(in_namespace or self.names.resolve(extension.name))
@@ -149,18 +151,16 @@ class Catalog:
             return None
         # What an earlier load of the same file added gives way to what it says now.
         own = old.defined.impls if old.defined else ()
-        impls = [impl for impl in old.impls if impl in own or not self._is_superseded(impl, extension)]
+        impls = [
+            impl for impl in old.impls if impl in own or id(impl) in fresh or not _is_from_file_of(impl, extension)
+        ]
         for impl in read_impls(extension.impls, old.op.signature, extension.folder):
             if impl in impls:
                 impls[impls.index(impl)] = impl
             else:
                 impls.append(impl)
-            self._fresh.add(id(impl))
+            fresh.add(id(impl))
         return compose(old.defined, old.records, impls, old)
-
-    def _is_superseded(self, impl: Impl, extension: Extension) -> bool:
-        in_a_file = extension.location.column != 0  # and not given in Python
-        return in_a_file and impl.location.file == extension.location.file and id(impl) not in self._fresh
 
     def _put(self, qualified: str, entry: Entry | Stored | None) -> None:
         self.changed[qualified] = None
@@ -171,6 +171,11 @@ class Catalog:
         else:
             self._entries[qualified] = entry
             self.names.add(qualified, entry)
+
+
+def _is_from_file_of(impl: Impl, extension: Extension) -> bool:
+    in_a_file = extension.location.column != 0  # and not given in Python
+    return in_a_file and impl.location.file == extension.location.file
 
 
 def _shared_names(documents: Sequence[Definition | Stored]) -> set[str]:

@@ -39,11 +39,11 @@ def summarize(op: OpDef) -> Summary:
     support: dict[tuple[str, str, str, str], None] = {}
     words = [op.name, *op.aliases, op.doc]
     for impl in op.impls:
-        backend, target = [impl.backend], [impl.target or ""]
-        support[impl.backend, target[0], OPEN, OPEN] = None
+        backend, target = impl.backend, impl.target or ""
+        support[backend, target, OPEN, OPEN] = None
         for pattern in impl.patterns:
             dtypes, formats = chain(*pattern.types.values()), {cell.format for cell in pattern.cells}
-            support |= dict.fromkeys(product(backend, target, dtypes, sorted(formats)))
+            support |= dict.fromkeys(product([backend], [target], dtypes, sorted(formats)))
         words += [value for value in (*impl.options.values(), *impl.facts.values()) if isinstance(value, str)]
     signatures = [op.signature, *(impl.signature for impl in op.impls if impl.signature)]
     words += [word for signature in signatures for port in signature.ports for word in (port.name, port.doc)]

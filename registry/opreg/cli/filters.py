@@ -8,6 +8,7 @@ import click
 from opreg.cli.session import stacked
 from opreg.errors import ArgumentError
 from opreg.op import Op
+from opreg.queries.search import is_pattern
 from opreg.registry import Registry
 
 filter_options = stacked(
@@ -45,7 +46,3 @@ def ops_named(registry: Registry, names: Sequence[str]) -> list[Op]:
     """A name may be a pattern, which need match nothing."""
     found = [registry.find(name) if is_pattern(name) else [registry[name]] for name in names]
     return list(dict.fromkeys(op for ops in found for op in ops))
-
-
-def is_pattern(name: str) -> bool:
-    return not set(name).isdisjoint("*?[")

@@ -4,11 +4,12 @@ from typing import Any
 
 import click
 
-from opreg.cli.filters import is_pattern, ops_named
+from opreg.cli.filters import ops_named
 from opreg.cli.loading import complete_op, definition_paths, load_for_use
 from opreg.cli.session import Report, reporting
 from opreg.cli.terminal import progress_bar
 from opreg.op import Op
+from opreg.queries.search import is_pattern
 from opreg.registry import Registry
 
 

@@ -130,6 +130,7 @@ class Derived:
         floating = [at for at, spec in enumerate(request.outputs) if is_floating(spec)]
         if count == len(request.inputs) and used == floating == list(range(cotangents)):
             return kernel
+        # Each argument is picked from the given tensors, then these: None for an absent input, and zero cotangents.
         fixed = [None, *(zeros(self._op, request.outputs[at]) for at in floating if at not in used)]
         spare = iter(range(count + cotangents + 1, count + cotangents + len(fixed)))
         picks = [at if at < count else count + cotangents for at in range(len(request.inputs))]

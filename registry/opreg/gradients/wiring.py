@@ -22,7 +22,8 @@ class Role(NamedTuple):
         return [name] if self.kind in ("input", "output") else [f"d{name}", f"d_{name}", f"grad_{name}", f"{name}_grad"]
 
     def __str__(self) -> str:
-        return f"the {self.kind}{' of' * (self.kind in ('cotangent', 'gradient'))} {self.port.name}"
+        what = self.kind if self.kind in ("input", "output") else f"{self.kind} of"
+        return f"the {what} {self.port.name}"
 
 
 class Wiring(NamedTuple):

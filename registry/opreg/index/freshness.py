@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from opreg.reading.files import walk
+from opreg.reading.folders import walk
 from opreg.reading.nodes import Mistakes
 
 _TICK_NS = 20_000_000  # a file's times come from a clock that is this coarse, at worst

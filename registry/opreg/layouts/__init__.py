@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from opreg.errors import ArgumentError, blame, brief, suggest
 from opreg.layouts.blocking import Blocking
-from opreg.layouts.known import LAYOUTS, Tensor
+from opreg.layouts.known import LAYOUTS, Steps, Tensor
 from opreg.model.dtypes import dtype_name
 from opreg.model.formats import format_name, plugin_formats
 from opreg.model.spec import as_shape
@@ -82,23 +82,24 @@ def _naming(format: str) -> Iterator[None]:
         raise ArgumentError(f"{format}: {error}") from None
 
 
-def _stored_shape(tensor: Tensor, steps: Any) -> Shape | None:
-    shape: Shape | None = steps if not isinstance(steps, list) else steps[-1].shape if steps else tensor.shape
-    return shape
+def _stored_shape(tensor: Tensor, steps: Steps) -> Shape | None:
+    if not isinstance(steps, list):
+        return steps
+    return steps[-1].shape if steps else tensor.shape
 
 
-def _ordered(steps: Any) -> list[Blocking]:
+def _ordered(steps: Steps) -> list[Blocking]:
     if isinstance(steps, tuple):
         raise ArgumentError("only its shape is known, not the order of its elements")
     return steps or []
 
 
 @lru_cache(maxsize=256)
-def _built_in(name: str, tensor: Tensor) -> Any:
+def _built_in(name: str, tensor: Tensor) -> Steps:
     return LAYOUTS[name](tensor)
 
 
-def _describe(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -> tuple[Tensor, Any]:
+def _describe(shape: Any, format: str, dtype: Any, options: Mapping[str, Any]) -> tuple[Tensor, Steps]:
     for name, value in options.items():
         if name not in Tensor._field_defaults:
             raise ArgumentError(f"there is no option {name!r}{suggest(name, Tensor._field_defaults)}")

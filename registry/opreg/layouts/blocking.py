@@ -99,4 +99,4 @@ class Blocking:
         whole, rest = divmod(self._sizes[name], block := self._blocks[name])
         full = slice(whole * block), (slice(whole), slice(None))
         edge = slice(whole * block, None), (slice(whole, whole + 1), slice(rest))
-        return [full] * bool(whole) + [edge] * bool(rest)
+        return [part for part, size in ((full, whole), (edge, rest)) if size]

@@ -1,7 +1,7 @@
 """The layouts of Ascend devices, by the rules of MindSpore 2.x. Host tensors are NCHW or NCDHW."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class Tensor(NamedTuple):
 
 
 # The steps from the host's layout, none meaning that it is the same; or only a shape, if the order is not known.
-Layout = Callable[[Tensor], Sequence[Blocking] | Shape | None]
+Steps = list[Blocking] | Shape | None
 
 
 def _plain(axes: str, stored: str, tensor: Tensor) -> list[Blocking]:
@@ -53,16 +53,18 @@ def _plain(axes: str, stored: str, tensor: Tensor) -> list[Blocking]:
 
 
 def _channel_last(tensor: Tensor) -> list[Blocking] | None:
-    if tensor.shape is None or len(tensor.shape) < 3:
-        return None if tensor.shape is None else []
+    if tensor.shape is None:
+        return None
+    if len(tensor.shape) < 3:
+        return []
     names = [f"A{at}_" for at in range(len(tensor.shape))]
     return [Blocking(" ".join([names[0], *names[2:], names[1]]), dict(zip(names, tensor.shape, strict=True)))]
 
 
 def _ndc1hwc0(tensor: Tensor) -> list[Blocking]:
-    return (
-        [] if len(tensor.shape or ()) == 6 else _plain("NCDHW", "N D C1 H W C0", tensor)
-    )  # rank 6 is converted already
+    if len(tensor.shape or ()) == 6:  # it is converted already
+        return []
+    return _plain("NCDHW", "N D C1 H W C0", tensor)
 
 
 def _fractal_nz(tensor: Tensor) -> list[Blocking] | None:
@@ -132,7 +134,7 @@ def _rnn_bias(tensor: Tensor) -> Shape | None:
     return tensor.shape and (*tensor.shape[:-1], _gate_blocks(tensor.shape[-1], tensor) * tensor.c0)
 
 
-LAYOUTS: dict[str, Layout] = {
+LAYOUTS: dict[str, Callable[[Tensor], Steps]] = {
     "ND": lambda _: [],
     "NCHW": lambda _: [],
     **{name: partial(_plain, "NCHW", " ".join(name)) for name in ("NHWC", "HWCN")},

@@ -69,7 +69,7 @@ class Port:
     facts: Facts = field(default=NO_FACTS, hash=False, repr=False)
 
     def __str__(self) -> str:
-        return f"{'*' * self.variadic}{self.name}{'?' * self.optional}: {self.type}"
+        return f"{'*' if self.variadic else ''}{self.name}{'?' if self.optional else ''}: {self.type}"
 
 
 @frozen

@@ -27,10 +27,11 @@ def plugin_formats() -> dict[str, Any]:
 
 
 def format_name(text: object) -> str:
-    if isinstance(text, str) and (name := _SPELLINGS.get(text.strip().lower())):
+    spelling = text.strip().lower() if isinstance(text, str) else ""
+    if name := _SPELLINGS.get(spelling):
         return name
     for name in plugin_formats():
-        if isinstance(text, str) and name.lower() == text.strip().lower():
+        if name.lower() == spelling:
             return name
     raise ValueError(f"unknown format {brief(text)}{suggest(text, [*FORMATS, *plugin_formats()])}")
 

@@ -20,6 +20,9 @@ class _Loaded(NamedTuple):
     module: ModuleType
     sources: dict[Path, bytes]  # its file, and the files beside it that it imported
 
+    def is_current(self) -> bool:
+        return all(path.is_file() and path.read_bytes() == old for path, old in self.sources.items())
+
 
 _loaded: dict[Path, _Loaded] = {}
 _serial = itertools.count()
@@ -93,9 +96,7 @@ def load_function(reference: FunctionRef) -> Callable[..., Any]:
 def _load_file(file: Path) -> ModuleType:
     with _lock:
         loaded = _loaded.get(file)
-        if loaded is None or any(
-            not path.is_file() or path.read_bytes() != old for path, old in loaded.sources.items()
-        ):
+        if loaded is None or not loaded.is_current():
             loaded = _loaded[file] = _run_file(file)
         return loaded.module
 

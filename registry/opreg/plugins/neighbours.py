@@ -24,8 +24,8 @@ class _Finder:
         if top in sys.stdlib_module_names or (path and top not in self.found):
             return None
         # A package that Python can find anyway may be large, and is left to it.
-        is_ours = path or str(self.folder) not in sys.path
-        for file in [place / "__init__.py"] * bool(is_ours) + [place.with_suffix(".py")]:
+        packages = [place / "__init__.py"] if path or str(self.folder) not in sys.path else []
+        for file in [*packages, place.with_suffix(".py")]:
             if file.is_file():
                 self.found[name] = file
                 return spec_from_file_location(name, file, loader=_FromSource(name, str(file)))

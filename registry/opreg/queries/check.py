@@ -50,10 +50,10 @@ def _check_impl(impl: Impl, plugins: Plugins, notes: list[Mistake]) -> Iterator[
         resolve_options(impl, backend)
     except DefinitionError as error:
         yield from error.mistakes
+    functions = {name.lower(): name for name, option in (backend.options or {}).items() if option.type == "function"}
     for key, value in impl.options.items():
-        option = (backend.options or {}).get(key.lower())
-        if option and option.type == "function":
-            yield from _check_function(key.lower(), FunctionRef(value, impl.folder, impl.option_locations[key][1]))
+        if name := functions.get(key.lower()):
+            yield from _check_function(name, FunctionRef(value, impl.folder, impl.option_locations[key][1]))
 
 
 def _check_function(key: str, reference: FunctionRef) -> Iterator[Mistake]:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from opreg.catalog.summary import Summary
-from opreg.model.definition import Attr, Cell, Domain, Impl, OpDef, Port, Signature
+from opreg.model.definition import OPEN, Attr, Cell, Domain, Impl, OpDef, Port, Signature
 from opreg.model.dtypes import DTYPES, FAMILIES
 
 MAX_EXPANDED = 64  # a pattern of more rows is shown as one, with several dtypes in a cell
@@ -98,7 +98,9 @@ def impl_statements(op: OpDef, impl: Impl) -> list[str]:
     for part in parts:
         owners.setdefault(_settings_text(flat_facts(part.facts)), []).append(part.name)
     lines += [f"{', '.join(names)}: {text}" for text, names in owners.items() if text]
-    return lines + [f"from {impl.location}"] * (impl.location.file != op.location.file or own is not None)
+    if own or impl.location.file != op.location.file:
+        lines.append(f"from {impl.location}")
+    return lines
 
 
 def impl_title(impl: Impl) -> str:
@@ -144,8 +146,7 @@ def matrix(ops: list[Summary]) -> tuple[list[str], list[tuple[str, str, set[str]
         by_backend: dict[str, set[str]] = {}
         for support in op.support:
             by_backend.setdefault(support.backend, set()).add(support.dtype)
-        lines += [(op.label, backend, dtypes - {""}) for backend, dtypes in by_backend.items()] or [
-            (op.label, "", set())
-        ]
+        by_backend = by_backend or {"": set()}  # an op with no implementation still has a line
+        lines += [(op.label, backend, dtypes - {OPEN}) for backend, dtypes in by_backend.items()]
     used = set[str]().union(*(dtypes for _, _, dtypes in lines))
     return [dtype for dtype in DTYPES if dtype in used], lines

@@ -84,10 +84,12 @@ def _compare_heads(old: OpDef, new: OpDef) -> Iterator[Difference]:
     # A derived signature only repeats what its records say.
     if not (old.is_derived or new.is_derived) or not (old.impls and new.impls):
         yield from compare_signatures(old.signature, new.signature, dtypes=True)
-    for alias in (alias for alias in old.aliases if alias not in new.aliases):
-        yield Difference("removed", "alias", f"the alias {alias} is removed", True)
-    for alias in (alias for alias in new.aliases if alias not in old.aliases):
-        yield Difference("added", "alias", f"the alias {alias} is added")
+    for alias in old.aliases:
+        if alias not in new.aliases:
+            yield Difference("removed", "alias", f"the alias {alias} is removed", True)
+    for alias in new.aliases:
+        if alias not in old.aliases:
+            yield Difference("added", "alias", f"the alias {alias} is added")
     if old.doc != new.doc:
         yield Difference("changed", "doc", "the doc is changed" if new.doc else "the doc is removed")
     if old.grad != new.grad:

@@ -29,16 +29,19 @@ def compare_signatures(old: Signature, new: Signature, *, dtypes: bool) -> Itera
                 yield Difference("added", side, f"the {need} {side} {now.name} is added", not now.optional)
             else:
                 yield from _compare_ports(side, was, now, has_moved=was.name in names)
-                yield from _compare_dtypes(side, old, was, new, now) if dtypes else ()
+                if dtypes:
+                    yield from _compare_dtypes(side, old, was, new, now)
     was_named, now_named = ({attr.name: attr for attr in signature.attrs} for signature in (old, new))
     for name in was_named | now_named:
         yield from _compare_attrs(name, was_named.get(name), now_named.get(name))
     if [name for name in was_named if name in now_named] != [name for name in now_named if name in was_named]:
         yield Difference("changed", "attribute", "the attributes are in another order")
-    for condition in (condition for condition in new.requires if condition not in old.requires):
-        yield Difference("added", "rule", f"the condition {condition} is added", True)
-    for condition in (condition for condition in old.requires if condition not in new.requires):
-        yield Difference("removed", "rule", f"the condition {condition} is removed")
+    for condition in new.requires:
+        if condition not in old.requires:
+            yield Difference("added", "rule", f"the condition {condition} is added", True)
+    for condition in old.requires:
+        if condition not in new.requires:
+            yield Difference("removed", "rule", f"the condition {condition} is removed")
 
 
 def _compare_ports(side: str, old: Port, new: Port, *, has_moved: bool) -> Iterator[Difference]:

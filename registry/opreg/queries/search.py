@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable, Hashable, Iterable
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 from opreg.catalog.catalog import Catalog
@@ -40,6 +41,10 @@ class Query(NamedTuple):
                 except ValueError as error:
                     raise ArgumentError(str(error)) from None
         return Query(**given)
+
+
+def is_pattern(text: str) -> bool:
+    return not set(text).isdisjoint("*?[")
 
 
 def _lower(value: Any) -> str:
@@ -82,12 +87,13 @@ class Search:
             sets.append(_union(self._by_support, filter(self._row_filter(query), keys)))
         if query.attr:
             sets.append(_union(self._by_attr, fnmatch.filter(self._by_attr, query.attr)))
-        numbers = sorted(set.intersection(*sets) if len(sets) > 1 else sets[0] if sets else self._summaries)
+        numbers = sorted(reduce(set.intersection, sets) if sets else self._summaries)
         for word in query.text.split():
             numbers = _containing(self._texts, word, numbers)
-        if query.origin:
-            is_glob = any(sign in query.origin for sign in "*?[")
-            numbers = (_fitting if is_glob else _containing)(self._origins, "*" * is_glob + query.origin, numbers)
+        if is_pattern(query.origin):
+            numbers = _fitting(self._origins, f"*{query.origin}", numbers)
+        elif query.origin:
+            numbers = _containing(self._origins, query.origin, numbers)
         if "::" in query.name:
             namespace, _, name = query.name.partition("::")
             numbers = [at for at in numbers if fnmatch.fnmatchcase(self._summaries[at].namespace.lower(), namespace)]

@@ -17,7 +17,9 @@ ATTR_KEYS = ("type", "default", "required", "choices", "codes", "aliases", "doc"
 def check_spellings(attrs: Mapping[str, Attr], entries: Mapping[str, Node]) -> None:
     taken = {name: f"the attribute {name}" for name in attrs} | {"out": "the keyword for a call's output arrays"}
     for name, attr in attrs.items():
-        for spelling in (name,) * (name == "out") + attr.aliases:
+        if name == "out":
+            entries[name].key_mistake(f"'out' is already {taken[name]}")
+        for spelling in attr.aliases:
             if spelling in taken:
                 entries[name].key_mistake(f"{spelling!r} is already {taken[spelling]}")
             taken[spelling] = f"an alias of {name}"
@@ -30,9 +32,8 @@ def read_attr(name: str, node: Node) -> Attr:
     type_ = fields["type"].parse(value_type) if "type" in fields else None
     if type_ is None:
         return Attr(name, "dtype", node.key_location)  # a stand-in that no use of the name can clash with
-    choices = (
-        [item.typed(f"a choice of {name}", type_) for item in fields["choices"].items()] if "choices" in fields else []
-    )
+    listed = fields["choices"].items() if "choices" in fields else []
+    choices = [item.typed(f"a choice of {name}", type_) for item in listed]
     attr = Attr(
         name,
         type_,

@@ -1,8 +1,7 @@
-"""Finds the files under a path, and has each one read: by us if it is our YAML, else by a format plugin."""
+"""Has each file under a path read: by us if it is our YAML, else by a format plugin."""
 
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +9,11 @@ from attrs import define, evolve, field
 
 from opreg.errors import DefinitionError, Location, Mistake
 from opreg.model.definition import OpDef
+from opreg.reading.folders import sources
 from opreg.reading.nodes import Mistakes, Node
 from opreg.reading.ops import Definition, Extension, read_document
 from opreg.reading.sharing import written_out
-from opreg.reading.source import Document, Source, unreadable
+from opreg.reading.source import Document, Source
 
 ForeignReader = Callable[[Source], list[Document] | None]
 
@@ -50,14 +50,14 @@ class Reading:
             try:
                 self._read_source(source)
             except DefinitionError as error:
-                (self.mistakes if source.named or source.suffix in (*_YAML, BUNDLE) else self.flaws).extend(
-                    error.mistakes
-                )
+                if source.named or source.suffix in (*_YAML, BUNDLE):
+                    self.mistakes += error.mistakes
+                else:
+                    self.flaws += error.mistakes
         if before == (len(self.parsed), len(self.mistakes)):
             place = Location(path.file if isinstance(path, Source) else path)
-            self.mistakes += self.flaws[flaws_before:] or [
-                Mistake(place, "there are no op definitions here, in any format that we read")
-            ]
+            nothing = Mistake(place, "there are no op definitions here, in any format that we read")
+            self.mistakes += self.flaws[flaws_before:] or [nothing]
             del self.flaws[flaws_before:]
         return self.parsed[before[0] :]
 
@@ -138,36 +138,3 @@ def _is_ours(source: Source, nodes: list[Node], keys: set[str]) -> bool:
 def _names_an_op(node: Node) -> bool:
     """In other formats the names of ops are the keys, and `op` may be one."""
     return isinstance(node.value.get("op"), dict) and node.value.keys().isdisjoint(_OUR_KEYS - {"op"})
-
-
-def walk(path: str, mistakes: Mistakes) -> Iterator[os.DirEntry[str]]:
-    """The files in and below a folder, in order. Hidden ones, and links to folders, are not followed."""
-    pending = [path]
-    while pending:
-        try:
-            with os.scandir(pending.pop()) as listing:
-                entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
-        except OSError as error:
-            mistakes.append(unreadable(error))
-            continue
-        pending += [entry.path for entry in reversed(entries) if entry.is_dir(follow_symlinks=False)]
-        yield from (entry for entry in entries if _is_file(entry))
-
-
-def _is_file(entry: os.DirEntry[str]) -> bool:
-    """A broken link is still a file that someone meant to be read; a pipe or a device is not."""
-    return os.path.isfile(entry) or not os.path.exists(entry) if entry.is_symlink() else entry.is_file()
-
-
-def sources(path: str, mistakes: Mistakes) -> Iterator[Source]:
-    if not os.path.isdir(path):
-        real = Path(os.path.realpath(path))
-        yield Source(path, real.parent, real.name, named=True)
-        return
-    folders: dict[str, Path] = {}
-    for entry in walk(path, mistakes):
-        real_path = os.path.realpath(entry) if entry.is_symlink() else entry.path
-        parent, _, name = real_path.rpartition(os.sep)
-        if parent not in folders:
-            folders[parent] = Path(parent + os.sep).resolve()
-        yield Source(entry.path, folders[parent], name, named=False)

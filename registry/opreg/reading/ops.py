@@ -171,7 +171,9 @@ def _narrowed(node: Node, signature: Signature) -> dict[str, tuple[str, ...]]:
             continue
         allowed, listed = types[name], read_dtypes(entry)
         types[name] = tuple(dtype for dtype in listed if dtype in allowed)
-        for item in entry.items() if allowed and types[name] != listed else ():
+        if not allowed or types[name] == listed:
+            continue
+        for item in entry.items():
             # A family takes what the op has of it, but must find something.
             dtypes = read_dtypes(item)
             if dtypes and set(dtypes).isdisjoint(allowed):

@@ -78,13 +78,16 @@ def _cell(value: object) -> tuple[str | None, str]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"expected a format, a dtype or dtype@format, not {brief(value)}")
     dtype, format = value
-    return (
-        OPEN if dtype == "?" else dtype_name(dtype) if dtype else None,
-        OPEN if format == "?" else format_name(format),
-    )
+    if dtype == "?":
+        dtype = OPEN
+    else:
+        dtype = dtype_name(dtype) if dtype else None
+    return dtype, OPEN if format == "?" else format_name(format)
 
 
 @lru_cache(maxsize=1024)
 def _cell_text(text: str) -> tuple[str | None, str]:
     dtype, marked, format = text.partition("@")
-    return _cell((dtype, format) if marked else (text, ND) if text == "?" or find_dtype(text) else ("", text))
+    if marked:
+        return _cell((dtype, format))
+    return _cell((text, ND) if text == "?" or find_dtype(text) else ("", text))

@@ -68,9 +68,8 @@ def _merged(inherited: Mapping[str, Node], own: Mapping[str, Node]) -> dict[str,
     fields = dict(inherited)
     for key, node in own.items():
         if key in fields and key in _JOINED:
-            items = {
-                id(item.mark): item for item in (*fields[key].items(), *node.items())
-            }  # once, if two ways lead to it
+            # Once, if two ways lead to it.
+            items = {id(item.mark): item for item in (*fields[key].items(), *node.items())}
             node = _sequence(node, list(items.values()))
         elif key in fields and fields[key].is_mapping and node.is_mapping:
             node = _mapping(node, fields[key].entries(key) | node.entries(key))

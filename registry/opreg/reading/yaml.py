@@ -25,7 +25,7 @@ _NUMBER = re.compile(
     r"(?P<int>[-+]?[0-9]{1,30}(_[0-9]{3}){0,9})|(?P<radix>0x[0-9a-fA-F]{1,30}|0o[0-7]{1,30})"
     r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)|(?P<special>[-+]?\.(?i:inf|nan))"
 )
-_TEXT_TAG = "tag:yaml.org,2002:str"
+TEXT_TAG = "tag:yaml.org,2002:str"
 
 
 def read_documents(data: bytes, file: str, mistakes: Mistakes, *, last_key_wins: bool = False) -> list[Node]:
@@ -91,7 +91,7 @@ class _Builder:
             raise self._refusal(event, f"nested more than {MAX_NESTING} deep")
         else:
             value = self._mapping(depth + 1) if kind is MappingStartEvent else self._sequence(depth + 1)
-        if event.tag not in (None, _TEXT_TAG):
+        if event.tag not in (None, TEXT_TAG):
             self._note(event, f"YAML tags such as {brief(event.tag)} are not read")
         if event.anchor:
             self.anchors[event.anchor] = (value, *measure(value))

@@ -135,7 +135,9 @@ def _substitute(value: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _wrong_rank(shape: tuple[Any, ...], rank: int, at_least: bool) -> Contradiction:
-    return Contradiction(f"{show(shape)} has {plural(len(shape), 'dimension')}, not {rank}{' or more' * at_least}")
+    return Contradiction(
+        f"{show(shape)} has {plural(len(shape), 'dimension')}, not {rank}{' or more' if at_least else ''}"
+    )
 
 
 def _output_count(declared: Any, wanted: int | None) -> int:
@@ -192,7 +194,8 @@ class _Writer:
                 self._step(f"cannot work out {extra}", extra.names),
                 *_attempt(f"out{at} = {lower(extra)}", f"out{at} = None"),
             ]
-        body[:0] = ["budget = Budget()"] * any("budget." in line for line in body)
+        if any("budget." in line for line in body):
+            body.insert(0, "budget = Budget()")
         body += [f"return ({''.join(f'out{at}, ' for at in range(len(outputs) + len(extras)))})"]
         return "\n".join(
             [
@@ -265,7 +268,7 @@ class _Writer:
                     check, unknown = ("sizes", "ANY_SHAPE") if item.starred else ("size", "UNKNOWN")
                     lines += [self._step(f"cannot work out {port.name}: {port.type}", item.value.names)]
                     lines += _attempt(f"{value} = {check}({lower(item.value)})", f"{value} = {unknown}")
-                parts.append(f"{'*' * item.starred}{value}, ")
+                parts.append(f"{'*' if item.starred else ''}{value}, ")
             lines += _attempt(f"shape = ({''.join(parts)})", "shape = ANY_SHAPE")
             if any(item.starred for item in port.type.items):
                 lines += [f"else: len(shape) > {MAX_RANK} and sizes(shape)"]

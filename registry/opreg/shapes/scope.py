@@ -29,9 +29,8 @@ class Scope:
             for item in type_.items:
                 names = [] if item.starred or item.name else list(item.value.names)
                 # A name that another input binds is solved for too, in case that input does not know it.
-                unbound = [name for name in names if name not in self] or [
-                    n for n in names if self.bound.get(n) is False
-                ]
+                unstarred = [name for name in names if self.bound.get(name) is False]
+                unbound = [name for name in names if name not in self] or unstarred
                 if len(unbound) == 1 and unbound != [WILDCARD] and _is_linear(item.value.tree, unbound[0]):
                     self.solved[item] = unbound[0]
                     self.bound[unbound[0]] = False

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -30,11 +31,11 @@ _ALLOWED = frozenset(
     """.split()  # noqa: SIM905
 )
 _ARITHMETIC: dict[type, Any] = {
-    ast.Add: lambda a, b: a + b,
-    ast.Sub: lambda a, b: a - b,
-    ast.Mult: lambda a, b: a * b,
-    ast.FloorDiv: lambda a, b: a // b,
-    ast.Mod: lambda a, b: a % b,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
     ast.Pow: logic.power,
 }
 
@@ -77,7 +78,7 @@ class Item:
             return "..." if self.starred else "?"
         if self.starred and isinstance(self.value.tree, ast.IfExp | ast.BoolOp | ast.Compare | ast.UnaryOp):
             return f"*({self.value.text})"  # the star binds more tightly than these
-        return "*" * self.starred + self.value.text
+        return f"*{self.value.text}" if self.starred else self.value.text
 
 
 @frozen
@@ -150,8 +151,8 @@ def _evaluate(node: ast.expr, values: Mapping[str, Size]) -> Size:
             return UNKNOWN if name == WILDCARD else values.get(name, Dim(name))
         case ast.UnaryOp(ast.USub(), operand):
             return -_evaluate(operand, values)
-        case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
-            result = _ARITHMETIC[type(operator)](_evaluate(left, values), _evaluate(right, values))
+        case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+            result = _ARITHMETIC[type(sign)](_evaluate(left, values), _evaluate(right, values))
             if not isinstance(result, float):
                 return result
     raise RuleSyntaxError(f"{brief(ast.unparse(node))} is not a size", node.col_offset)

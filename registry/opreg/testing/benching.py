@@ -105,4 +105,4 @@ def _try(
     for at, (port, got, wanted) in enumerate(zip(choice.request.output_ports, results, expected, strict=False)):
         if reference and (found := reference.difference(got, wanted, call, len(results), at)):
             return Timing(impl, None, size, f"against the reference, {port.name} {found}", failed=True), run
-    return Timing(impl, None, size, "host emulation" * choice.emulated), run
+    return Timing(impl, None, size, "host emulation" if choice.emulated else ""), run

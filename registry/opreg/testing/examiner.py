@@ -99,10 +99,9 @@ class Examiner:
 
     def _run_guarded(self, built: Built, call: Call, case: Case, poison: int) -> list[Array]:
         arena, written = Arena(poison), (*built.request.overwritten.values(), *built.kernel.updates)
+        writable = "stepped" if case.strides == "repeated" else case.strides  # repeated rows share their memory
         inputs = [
-            x
-            if x is None
-            else arena.input(port.name, x, "stepped" if at in written and case.strides == "repeated" else case.strides)
+            None if x is None else arena.input(port.name, x, writable if at in written else case.strides)
             for at, (x, port) in enumerate(zip(call.arrays, call.arguments.ports, strict=True))
         ]
         problems: list[Stop] = []
@@ -122,7 +121,7 @@ class Examiner:
 
     def _compare(self, run: _Run, first_run: _Run, expected: list[Array] | None, call: Call) -> None:
         for at, (port, got) in enumerate(zip(run.built.request.output_ports, run.results, strict=False)):
-            name = port.name + _row(run.built) + " on a second call" * run.is_second
+            name = port.name + _row(run.built) + (" on a second call" if run.is_second else "")
             if self._reference and expected is not None:
                 if found := self._reference.difference(got, expected[at], call, len(run.results), at):
                     raise Stop("values", f"against the reference, {name} {found}")

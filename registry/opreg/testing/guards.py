@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opreg.errors import plural
 from opreg.model.arrays import Array
 
 # As floats these are huge, so a kernel that adds to its output instead of setting it cannot come out right.
@@ -88,9 +89,9 @@ class Arena:
         for name, buffer, byte, itemsize in self._guarded:
             for guard, where in ((buffer[-_GUARD:], "past the end"), (buffer[_GUARD - 1 :: -1], "before the start")):
                 if (touched := np.flatnonzero(guard != byte)).size:
-                    count = touched[-1] // max(itemsize, 1) + 1
-                    reach = f"{count} element{'s' * bool(count > 1)}{' or more' * bool(touched[-1] == _GUARD - 1)}"
-                    return f"it wrote {reach} {where} of {name}"
+                    reach = plural(int(touched[-1]) // max(itemsize, 1) + 1, "element")
+                    more = " or more" if touched[-1] == _GUARD - 1 else ""
+                    return f"it wrote {reach}{more} {where} of {name}"
         return None
 
     def kept_input(self) -> str | None:

@@ -50,7 +50,8 @@ class Outcome(NamedTuple):
         lines = [f"{check}: {message}", *filter(None, [self.note]), "smallest input:"]
         lines += [indent(text, "  ") for text in inputs]
         lines += [f"  {name} = {value!r}" for name, value in case.attrs.items()]
-        lines += [f"  with {case.strides} strides"] * (case.strides != "dense")
+        if case.strides != "dense":
+            lines.append(f"  with {case.strides} strides")
         return f"{head} ({self.location})\n" + indent("\n".join([*lines, f"repeat: {self.command}"]), "  ")
 
 
@@ -91,10 +92,11 @@ def command_for(op: Op, backend: str, case: Case, settings: Settings) -> str:
     label, has_timeout = op.definition.label, settings.timeout != Settings().timeout
     places = [op.location, *(impl.location for impl in op.impls)]
     if any(place.file.endswith((".py", ">")) for place in places) and settings.files is None:
-        timeout = f", timeout={settings.timeout:g}" * has_timeout
+        timeout = f", timeout={settings.timeout:g}" if has_timeout else ""
         return f"opreg.testing.check(reg[{label!r}], backend={backend!r}{timeout}, case={str(case)!r})"
     own = dict.fromkeys(place.file for place in places if os.path.isfile(place.file))
     files = own if settings.files is None else settings.files
     words = [*(word for file in files for word in ("-f", file)), label, "--backend", backend]
-    words += ["--timeout", f"{settings.timeout:g}"] * has_timeout
+    if has_timeout:
+        words += ["--timeout", f"{settings.timeout:g}"]
     return shlex.join(["opreg", "test", *words, "--case", str(case)])

@@ -59,7 +59,7 @@ class Search:
         choices, dtypes = origin
         yield from (case._replace(strides=STRIDES[0]), case._replace(data=DATA[0]))
         for name, (kind, owner) in self._space.variables.items():
-            options = [owner.default] * (not owner.required) if kind == "attr" else []
+            options = [owner.default] if kind == "attr" and not owner.required else []
             if kind in _SIZES or (kind == "count" and choices[name] > (not owner.optional)):
                 options = _less(choices[name])
             for trial in (choices | {name: option} for option in options if option != choices[name]):
@@ -186,7 +186,7 @@ def _less(value: Any) -> list[Any]:
     if not isinstance(value, tuple):
         return sorted({value // 8, value // 2, value * 3 // 4, value * 7 // 8, max(value - 1, 0)} - {0} or {0})
     fewer = [value[:at] + value[at + 1 :] for at in range(len(value))]
-    merged = [(math.prod(value),)] * (len(value) > 1)
+    merged = [(math.prod(value),)] if len(value) > 1 else []
     return fewer + merged + [(*value[:at], less, *value[at + 1 :]) for at, n in enumerate(value) for less in _less(n)]
 
 

@@ -101,7 +101,7 @@ class Space:
                 members = [self._shape(port, at, choices, names) for at in range(choices.get(f"{port.name}#", 1))]
             except (Contradiction, ArithmeticError, LookupError, TypeError, ValueError) as error:
                 raise Unfit(-1, [port.name], f"{port.name} cannot be {port.type}: {error}") from None
-            shapes.append(tuple(members) if port.variadic else members[0] if members else None)
+            shapes.append(tuple(members) if port.variadic else next(iter(members), None))
             names.setdefault(port.name, shapes[-1])
         return shapes
 

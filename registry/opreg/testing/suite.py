@@ -53,7 +53,7 @@ class Suite:
             c for c in candidates if backend in (None, c.impl.backend) and target in (None, c.home)
         ]
         wants_gradient = backend in (None, GRADIENT) and target in (None, "cpu")
-        return found + [None] * (wants_gradient and self._pipeline.has_gradient)
+        return [*found, None] if wants_gradient and self._pipeline.has_gradient else found
 
     def outcomes(self, subjects: list[Candidate | None]) -> Iterator[Outcome]:
         if not subjects:
@@ -77,8 +77,9 @@ class Suite:
         compiles = candidate.backend.compiles_per_shape
         usual = _CASES if compiles or self._references[:1] == (impl,) else _CASES_BUILT_ONCE
         tally = self._run(check, search, self._settings.cases or usual, compiles=compiles)
-        notes = ["host emulation"] * candidate.backend.emulated
-        notes += [_UNRULED] * self._space.is_unruled
+        notes = ["host emulation"] if candidate.backend.emulated else []
+        if self._space.is_unruled:
+            notes.append(_UNRULED)
         if tally.compared < tally.passed and not tally.finding:
             share = f" in {tally.passed - tally.compared} of them" if tally.compared else ""
             notes.append(f"no reference to compare values with{share}")
@@ -111,7 +112,7 @@ class Suite:
     def _outcome(self, backend: str, impl: Impl | None, tally: Tally, notes: list[str]) -> Outcome:
         label, location = self._op.definition.label, str((impl or self._op).location)
         if finding := tally.finding:
-            note = "; ".join(notes + [_ADVICE] * (finding.check == "error"))
+            note = "; ".join([*notes, _ADVICE] if finding.check == "error" else notes)
             command = command_for(self._op, backend, finding.case, self._settings)
             finding = finding._replace(inputs=self._inputs_text(finding.case))
             return Outcome(label, backend, "failed", location, tally.passed, note, finding, command)

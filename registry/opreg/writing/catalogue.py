@@ -54,9 +54,12 @@ def _entry(op: OpDef, targets: Mapping[str, Sequence[str]], table: dict[tuple[st
 
 def _impl(op: OpDef, impl: Impl) -> dict[str, Any]:
     rows = describe.row_texts(impl, MAX_ROWS + 1)
+    statements = describe.impl_statements(op, impl)
+    if len(rows) > MAX_ROWS:
+        statements.append(f"the first {MAX_ROWS} rows")
     return {
         "title": describe.impl_title(impl),
-        "statements": describe.impl_statements(op, impl) + [f"the first {MAX_ROWS} rows"] * (len(rows) > MAX_ROWS),
+        "statements": statements,
         "ports": [port.name for port in op.signature_of(impl).ports],
         "rows": [" ".join(row) for row in rows[:MAX_ROWS] if row],
     }

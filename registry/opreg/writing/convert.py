@@ -9,7 +9,7 @@ from attrs import evolve
 
 from opreg.catalog.catalog import Catalog
 from opreg.errors import ArgumentError, OpregError, brief, suggest
-from opreg.model.definition import OpDef
+from opreg.model.definition import USER, OpDef
 from opreg.plugins.formats import read_foreign
 from opreg.plugins.loader import Plugins
 from opreg.queries.diff import Change, compare_ops, of_backend
@@ -62,7 +62,7 @@ def convert(ops: Sequence[OpDef], format: str, plugins: Plugins, backend: str | 
 
 
 def _losses(op: OpDef, read_back: dict[str, OpDef]) -> Iterator[Change]:
-    other = read_back.get(op.qualified_name) or read_back.get(f"user::{op.name}")
+    other = read_back.get(op.qualified_name) or read_back.get(f"{USER}::{op.name}")
     if other is None:
         yield Change(op.label, "", "removed", "op", "the op is left out", True)
         return

@@ -12,7 +12,7 @@ from opreg.model.definition import Attr, Cell, FunctionRef, Impl, OpDef, Port, R
 from opreg.model.dtypes import FAMILIES
 from opreg.queries.describe import domain_data
 from opreg.reading.rows import plain_row
-from opreg.reading.yaml import plain_scalar
+from opreg.reading.yaml import TEXT_TAG, plain_scalar
 
 _FAMILY_NAMES = {dtypes: name for name, dtypes in FAMILIES.items()}
 
@@ -24,8 +24,8 @@ class _Dumper(yaml.CSafeDumper):
 
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     """PyYAML quotes by YAML 1.1, where `1e-6` is text as it stands."""
-    style = "|" if "\n" in text else None if plain_scalar(text) is text else "'"
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    quote = None if plain_scalar(text) is text else "'"
+    return dumper.represent_scalar(TEXT_TAG, text, "|" if "\n" in text else quote)
 
 
 _Dumper.add_representer(str, _text)

@@ -78,11 +78,13 @@ def _cell(value: object) -> tuple[str | None, str]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"expected a format, a dtype or dtype@format, not {brief(value)}")
     dtype, format = value
-    if dtype == "?":
-        dtype = OPEN
-    else:
-        dtype = dtype_name(dtype) if dtype else None
-    return dtype, OPEN if format == "?" else format_name(format)
+    return _cell_dtype(dtype), OPEN if format == "?" else format_name(format)
+
+
+def _cell_dtype(value: object) -> str | None:
+    if value == "?":
+        return OPEN
+    return dtype_name(value) if value else None
 
 
 @lru_cache(maxsize=1024)

@@ -239,3 +239,29 @@ def test_a_named_gradient_is_held_to_finite_differences(reg, dtype, factor, stat
     reg.op("CubeGrad", **keys)(lambda x, dy: factor * np.maximum(x, 0) ** 2 * dy)
     (outcome,) = opreg.testing.check(cube, backend="gradient").outcomes
     assert outcome.status == status, str(outcome)
+
+
+def _refuses_large(x):
+    assert (abs(x) < 1000).all()
+    return x
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reference", "kernel", "checks"),
+    [
+        ("int64", lambda x: x + 1, lambda x: x.astype("int32").astype("int64") + 1, ["values"]),
+        ("uint64", lambda x: x + 1, lambda x: x.astype("uint32").astype("uint64") + 1, ["values"]),
+        ("int64", lambda x: x**3, lambda x: (x.astype("float64") ** 3).astype("int64"), []),
+        ("int64", lambda x: x, _refuses_large, []),
+        ("int64", _refuses_large, lambda x: x.astype("int32").astype("int64"), []),
+    ],
+    ids=["int32", "uint32", "overflow", "the kernel refuses", "the reference refuses"],
+)
+def test_a_kernel_that_works_in_32_bits_is_caught_with_no_false_alarm(reg, dtype, reference, kernel, checks):
+    op = reg.op("A", inputs={"x": f"{dtype}[N]"}, outputs={"y": f"{dtype}[N]"}, backend="pyfunc")(reference)
+    reg.add_impl("A", backend="pyfunc", func=kernel)
+    report = opreg.testing.check(op, cases=10)
+    assert [failure.finding.check for failure in report.failures] == checks, str(report)
+    assert [outcome.note for outcome in report.outcomes] == ["", ""]
+    for failure in report.failures:
+        assert eval(failure.command).failures[0].finding == failure.finding

@@ -9,7 +9,8 @@ from itertools import product
 from random import Random
 from typing import NamedTuple
 
-from opreg.testing.case import DATA, STRIDES, Case
+from opreg.testing.case import DATA, LARGE, STRIDES, Case
+from opreg.testing.large import large_cases
 from opreg.testing.report import Finding
 from opreg.testing.search import Search
 from opreg.testing.verdict import Verdict
@@ -33,15 +34,19 @@ class Campaign:
         """`compiles` says that each new set of shapes costs a run of the compiler."""
         self._worker, self._search, self._timeout, self._compiles = worker, search, timeout, compiles
         self._verdicts: dict[str, Verdict] = {}
+        self._compared: list[Case] = []
         self._findings: list[Finding] = []
         self._deadline = math.inf
         self._covered: set[Hashable] = set()
         self._builds = 0
 
-    def run(self, examples: Sequence[Case], draws: int, seed: int) -> Tally:
+    def run(self, examples: Sequence[Case], draws: int, seed: int, *, large: bool = False) -> Tally:
+        """`large` also runs some of the cases with a large integer."""
         with closing(self._worker):
             if not any(self._fails(case) for case in examples) and draws:
                 self._draw_and_shrink(draws, seed)
+            if large and not self._findings:
+                self._try_large()
             finding = self._smallest() if self._findings else None
         verdicts = self._verdicts.values()
         refusals = Counter(verdict.message for verdict in verdicts if verdict.kind == "refused")
@@ -58,6 +63,14 @@ class Campaign:
             return bool(case and any(map(self._fails, self._worth_running(case, max(draws // _CASES_PER_BUILD, 1)))))
 
         draw_and_shrink(fails, draws, seed, lambda: time.monotonic() > self._deadline)
+
+    def _try_large(self) -> None:
+        for case in large_cases(self._compared):
+            if self._fails(case):
+                return
+            if self._verdicts[str(case)].kind == "refused":  # and so, most likely, are the others
+                del self._verdicts[str(case)]
+                return
 
     def _worth_running(self, case: Case, budget: int) -> list[Case]:
         """Where builds are dear, only cases that bring something new get one, and each then runs on all data."""
@@ -77,7 +90,11 @@ class Campaign:
         if str(case) not in self._verdicts:
             is_shrinking_hang = bool(self._findings) and self._findings[0].check == "hang"
             verdict = self._ask(case, self._timeout / (_SHRINK_PATIENCE if is_shrinking_hang else 1))
+            if case.data == LARGE and verdict.is_finding and verdict.kind != "values":
+                verdict = Verdict("refused", verdict.message)  # a kernel may reject such a number, or count up to it
             self._verdicts[str(case)] = verdict
+            if verdict.compared:
+                self._compared.append(case)
             if verdict.is_finding:
                 self._findings.append(Finding(verdict.kind, verdict.message, case))
                 self._deadline = min(self._deadline, time.monotonic() + _SHRINK_SECONDS)

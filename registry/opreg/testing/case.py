@@ -10,6 +10,7 @@ from opreg.model.spec import TensorSpec
 
 # The plainest come first.
 DATA = ("normal", "ties", "wide", "special")
+LARGE = "large"  # data with one 64-bit integer that 32 bits cannot hold; see large.py
 STRIDES = ("dense", "stepped", "reversed", "transposed", "repeated")
 
 
@@ -41,7 +42,7 @@ class Case(NamedTuple):
             len(self.specs),
             len(self.attrs),
             STRIDES.index(self.strides),
-            DATA.index(self.data),
+            (*DATA, LARGE).index(self.data),
         )
 
     def __str__(self) -> str:
@@ -59,7 +60,7 @@ class Case(NamedTuple):
     def of(inputs: Any = (), attrs: Any = (), **more: Any) -> "Case":
         """From plain data, in which a spec is its text."""
         case = Case(tuple(map(_with_specs, inputs)), dict(attrs), **more)
-        for word, known in ((case.data, DATA), (case.strides, STRIDES)):
+        for word, known in ((case.data, (*DATA, LARGE)), (case.strides, STRIDES)):
             if word not in known:
                 raise ValueError(f"{brief(word)} is unknown{suggest(word, known)}")
         if not all(type(number) is int and number >= 0 for number in (case.seed, case.outputs or 0)):

@@ -14,10 +14,12 @@ from opreg.model.spec import TensorSpec
 from opreg.shapes.logic import Contradiction
 from opreg.stages.arguments import Arguments, Binder, by_port
 from opreg.stages.memory import check_fits_in_memory
-from opreg.testing.case import Case
+from opreg.testing.case import LARGE, Case
+from opreg.testing.large import can_be_large, enlarge
 from opreg.testing.space import Bounds, Space
 
 _SPECIAL = (math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0)
+_INTEGERS = {"wide": (-100, 100), "ties": (-2, 2)}
 _WIDE = 50  # enough for exp() to overflow float32
 _OFFSETS = (0, 0, -4, 4)  # of wide data, in units of that: a whole row is then far from 0
 
@@ -37,11 +39,14 @@ def make_call(space: Space, case: Case, default_range: tuple[float, float] | Non
     generator = np.random.default_rng(case.seed)
     # Equal rows have no variance. Only with exact sums does one kernel's rounding then not count as its result.
     data = "ties" if case.strides == "repeated" else case.data
-    arrays = []
+    arrays, wants_large = [], data == LARGE
     for value, port in zip(values, ports, strict=True):
         if isinstance(value, TensorSpec):
             limits = bounds.get(port.name, default_range if DTYPES[value.dtype].kind == "f" else None)
-            value = _filled(generator, value, data, limits)
+            spec, value = value, _filled(generator, value, data, limits)
+            if wants_large and not limits and can_be_large(spec):  # only the first: counts and indices come later
+                enlarge(generator, value)
+                wants_large = False
             if case.strides == "repeated" and np.ndim(value) and port.name not in op.signature.value_inputs:
                 value[...] = value[:1].copy()
         arrays.append(value)
@@ -64,7 +69,7 @@ def _filled(generator: np.random.Generator, spec: TensorSpec, data: str, limits:
         return array
     content: Any
     if kind in "biu":
-        low, high = limits or ((-100, 100) if data == "wide" else (-2, 2) if data == "ties" else (-9, 9))
+        low, high = limits or _INTEGERS.get(data, (-9, 9))
         top = 2 ** DTYPES[spec.dtype].digits - 1
         low, high = max(math.ceil(low), -top - 1 if kind == "i" else 0), min(math.floor(high), top)
         content = generator.integers(low, max(low, high), array.shape, array.dtype, endpoint=True)

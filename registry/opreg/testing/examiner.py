@@ -15,10 +15,11 @@ from opreg.model.definition import Impl
 from opreg.shapes.syntax import expressions_of
 from opreg.stages.arguments import Narrowing
 from opreg.stages.pipeline import Built, Pipeline
-from opreg.testing.case import Case
+from opreg.testing.case import LARGE, Case
 from opreg.testing.compare import difference, first, tolerance_of
 from opreg.testing.data import Call, make_call
 from opreg.testing.guards import POISONS, Arena, poisoned
+from opreg.testing.large import require_no_overflow, require_wide
 from opreg.testing.reference import Reference
 from opreg.testing.space import Space
 from opreg.testing.verdict import Stop, Verdict
@@ -46,8 +47,12 @@ class Examiner:
         call = make_call(self._space, case)
         announce("build")
         rows = self._build(call, case)
+        if case.data == LARGE:
+            require_wide(rows[0].outputs)
         announce("reference")
         expected = self._expected(call, case)
+        if case.data == LARGE:
+            require_no_overflow(expected)
         announce("run")
         runs = [run for built in rows for run in self._run_twice(built, call, case)]
         if self._space.op.test.tolerance < math.inf:

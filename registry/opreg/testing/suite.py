@@ -75,8 +75,9 @@ class Suite:
         check = Examiner(self._space, self._pipeline, impl, reference)
         search = Search(self._space, impl, _MAX_ELEMENTS)
         compiles = candidate.backend.compiles_per_shape
-        usual = _CASES if compiles or self._references[:1] == (impl,) else _CASES_BUILT_ONCE
-        tally = self._run(check, search, self._settings.cases or usual, compiles=compiles)
+        is_reference = self._references[:1] == (impl,)
+        usual = _CASES if compiles or is_reference else _CASES_BUILT_ONCE
+        tally = self._run(check, search, self._settings.cases or usual, compiles=compiles, large=not is_reference)
         notes = ["host emulation"] if candidate.backend.emulated else []
         if self._space.is_unruled:
             notes.append(_UNRULED)
@@ -95,11 +96,12 @@ class Suite:
         cases = math.ceil((self._settings.cases or _CASES) / _CASES_PER_GRADIENT)
         return self._outcome(GRADIENT, None, self._run(check, search, cases, compiles=not op.grad), [])
 
-    def _run(self, check: Check, search: Search, cases: int, *, compiles: bool) -> Tally:
+    def _run(self, check: Check, search: Search, cases: int, *, compiles: bool, large: bool = False) -> Tally:
         campaign = Campaign(Worker(partial(_serve, check)), search, self._settings.timeout, compiles=compiles)
         if self._settings.case:
             return campaign.run([self._settings.case], 0, 0)
-        return campaign.run(list(map(self._example, self._op.definition.test.examples)), cases, self._settings.seed)
+        examples = list(map(self._example, self._op.definition.test.examples))
+        return campaign.run(examples, cases, self._settings.seed, large=large)
 
     def _example(self, example: Example) -> Case:
         try:

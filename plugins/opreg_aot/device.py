@@ -10,13 +10,16 @@ from opreg_aot.compiler import Job, compile_library
 from opreg_aot.launcher import ALIGNMENT, Entry
 from opreg_aot.library import Library
 
+# The kernel ABI, with addresses as the ints that they come as.
+_ON_ADDRESSES = "int(*)(int, uintptr_t *, void *, void *, void *, uintptr_t, void *)"
+
 
 class _Runtime:
     """The functions of cuda_runtime.cc. Each gives NULL, or the text of an error."""
 
     def __init__(self, library: Library) -> None:
-        self.allocate = ffi.cast("char *(*)(void **, size_t, void *)", library.find("opreg_cuda_allocate"))
-        self.free = ffi.cast("char *(*)(void *, void *)", library.find("opreg_cuda_free"))
+        self.allocate = ffi.cast("char *(*)(uintptr_t *, size_t, uintptr_t)", library.find("opreg_cuda_allocate"))
+        self.free = ffi.cast("char *(*)(uintptr_t, uintptr_t)", library.find("opreg_cuda_free"))
         self.last_error = ffi.cast("char *(*)(void)", library.find("opreg_cuda_last_error"))
 
 
@@ -43,6 +46,7 @@ def device_kernel(
         with lock:
             if ready is None:
                 entry, workspaces = initialise(tables)
+                entry = entry._replace(function=ffi.cast(_ON_ADDRESSES, entry.function))
                 ready = _Ready(entry, workspaces, _find_runtime(library, needed=bool(workspaces)))
             return ready
 
@@ -51,15 +55,15 @@ def device_kernel(
             raise opreg.ArgumentError(f"{name} takes {len(specs)} pointers, inputs then outputs, not {len(pointers)}")
         if odd := [at for at, pointer in enumerate(pointers) if pointer % ALIGNMENT]:
             raise opreg.ArgumentError(f"{name} needs tensors aligned to {ALIGNMENT} bytes, and pointer {odd[0]} is not")
-        params, on_stream = [ffi.cast("void *", pointer) for pointer in pointers], ffi.cast("void *", stream)
+        params = list(pointers)
         entry, workspaces, runtime = ready or prepare()
         try:
             if runtime:
                 runtime.last_error()  # which forgets an earlier one
                 for size in workspaces:
-                    params.append(_allocate(runtime, size, on_stream, name))
+                    params.append(_allocate(runtime, size, stream, name))
             if status := entry.function(
-                len(params), params or ffi.NULL, tables.ndims, tables.shapes, tables.dtypes, on_stream, entry.extra
+                len(params), params or ffi.NULL, tables.ndims, tables.shapes, tables.dtypes, stream, entry.extra
             ):
                 raise opreg.KernelError(f"{entry.fail(status)}{_last_error(runtime)}")
             if error := _last_error(runtime):  # most kernels never ask whether their launch worked
@@ -67,7 +71,7 @@ def device_kernel(
         finally:
             for workspace in params[len(specs) :]:
                 assert runtime
-                runtime.free(workspace, on_stream)  # in the stream's order, so after the kernel has run
+                runtime.free(workspace, stream)  # in the stream's order, so after the kernel has run
 
     def run(*_arrays: Any) -> NoReturn:
         raise opreg.KernelError(
@@ -85,11 +89,11 @@ def _find_runtime(library: Library, needed: bool) -> _Runtime | None:
     return _Runtime(compile_library(Job("CUDA workspaces", for_gpu=True), Library)) if needed else None
 
 
-def _allocate(runtime: _Runtime, size: int, stream: Any, name: str) -> Any:
-    pointer = ffi.new("void **")
+def _allocate(runtime: _Runtime, size: int, stream: int, name: str) -> int:
+    pointer = ffi.new("uintptr_t *")
     if error := runtime.allocate(pointer, max(size, 1), stream):
         raise opreg.KernelError(f"{name} cannot have a workspace of {size} bytes: {ffi.string(error).decode()}")
-    return pointer[0]
+    return int(pointer[0])
 
 
 def _last_error(runtime: _Runtime | None) -> str:

@@ -73,8 +73,10 @@ class Operator:
         return to_tensors(self._pass.on_arrays(arrays, keywords))
 
     def record(self, tensors: Sequence[Tensor], keywords: Keywords) -> Any:
-        """A call that only autograd needs to see, of an op that neither takes nor gives a list."""
+        """A call that at most autograd needs to see, of an op that neither takes nor gives a list."""
         tensors = tuple(map(unwrap_if_dead, tensors))  # as Function.apply does
+        if tensors[0].is_cuda and not (torch.is_grad_enabled() and _C._any_requires_grad(*tensors)):
+            return self._pass.on_tensors(tensors, keywords)
         return as_result(self._apply(*tensors, (None, tensors, keywords, None, None)))
 
     @never_compiled

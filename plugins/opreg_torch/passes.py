@@ -1,6 +1,8 @@
 """What an exported op computes, forward and backward."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import torch
@@ -9,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 import opreg
 from opreg_torch.attributes import schema_name
-from opreg_torch.cuda import run_on_device
+from opreg_torch.cuda import Launcher, is_on_gpu
 from opreg_torch.dispatcher import Args, Keywords, Operator
 from opreg_torch.fake import device_of, fake_outputs
 from opreg_torch.schema import Schema
@@ -23,7 +25,7 @@ class Forward:
         self.schema, self.label, self.group = schema, schema.op.definition.label, schema.group
         self.operator = Operator(name, schema.text(), self)
         self._op, self._backward = schema.op, Backward(f"{name}_backward", schema)
-        self._overwrites = opreg.bridging.is_in_place(self._op)
+        self._overwrites, self._launcher = opreg.bridging.is_in_place(self._op), Launcher(schema)
 
     def on_arrays(self, args: Args, keywords: Keywords) -> Any:
         if self._overwrites:
@@ -32,12 +34,11 @@ class Forward:
         return self.group(opreg.bridging.as_outputs(result)) if self.schema.gives_list else result
 
     def on_tensors(self, args: Args, keywords: Keywords) -> Any:
-        call = self.schema.bind(args, keywords)
-        if (device := device_of(call)).type == "cpu":
-            return to_tensors(self.on_arrays(to_arrays(args), keywords))
-        if device.type != "cuda":
+        if is_on_gpu(args):
+            return self.group(self._launcher(args, keywords))
+        if (device := device_of(self.schema.bind(args, keywords))).type != "cpu":
             raise opreg.ArgumentError(f"{self.label} takes tensors on the CPU or a CUDA device, not on {device}")
-        return self.group(run_on_device(call, device))
+        return to_tensors(self.on_arrays(to_arrays(args), keywords))
 
     def on_fakes(self, args: Args, keywords: Keywords) -> Any:
         return self.group(fake_outputs(self.schema.bind(args, keywords)))
@@ -60,7 +61,6 @@ class Backward:
 
     def __init__(self, name: str, schema: Schema) -> None:
         self._schema, self._op, self.label = schema, schema.op, schema.op.definition.label
-        self._is_flat = not (schema.listed or any(port.variadic for port in schema.inputs))
         parameters = schema.parameters({})
         taken = " ".join(parameters).replace("=", " ").split()
         outputs, cotangents, wrt = (schema_name(own, taken) for own in ("outputs", "cotangents", "wrt"))
@@ -69,10 +69,10 @@ class Backward:
 
     def on_arrays(self, args: Args, keywords: Keywords) -> list[Any]:
         outputs, cotangents, wrt, *inputs = args
-        if any(cotangent is not None and cotangent.dtype.kind == "c" for cotangent in cotangents):
+        if any(dy is not None and _is_complex(dy.dtype) for dy in cotangents):
             raise opreg.GradientError(f"{self.label} has no gradient through a complex output")
         backward: Any = self._op.backward(tuple(wrt))
-        if self._is_flat and (outputs or not backward.takes_outputs):
+        if self._schema.is_flat and (outputs or not backward.takes_outputs):
             return list(backward(inputs, outputs, cotangents, keywords and self._schema.attributes.decode(keywords)))
         call = self._schema.bind(inputs, keywords)
         if self._schema.listed:
@@ -82,7 +82,10 @@ class Backward:
         return list(backward(call.tensors, outputs, cotangents, call.attrs))
 
     def on_tensors(self, args: Args, keywords: Keywords) -> list[Tensor]:
-        """Gradients are computed on the host, wherever the tensors are."""
+        """A backward op takes CUDA tensors as any op does. All other gradients are computed on the host."""
+        if self._op.definition.grad and is_on_gpu(args):
+            with suppress(opreg.SelectionError):
+                return self.on_arrays(args, keywords)
         gradients = to_tensors(self.on_arrays(to_arrays(pytree.tree_map_only(Tensor, Tensor.cpu, args)), keywords))
         return [gradient.to(x.device) for gradient, x in zip(gradients, self._wanted(args, keywords), strict=True)]
 
@@ -101,3 +104,8 @@ class Backward:
 
     def gradients(self, args: Args, keywords: Keywords, outputs: Args, cotangents: Args, wrt: tuple[int, ...]) -> Args:
         raise opreg.GradientError(f"{self.label} has no second derivative")
+
+
+@cache
+def _is_complex(dtype: Any) -> bool:
+    return opreg.dtype_name(dtype).startswith("complex")

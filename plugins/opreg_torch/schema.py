@@ -21,6 +21,7 @@ class Schema:
             self.names.append(schema_name(port.name, [*self.names, *(attr.name for attr in op.attrs)]))
         self.attributes = Attributes(op, self.names)
         self.gives_list = any(port.variadic for port in self.outputs)
+        self.is_flat = not (self.listed or any(port.variadic for port in self.inputs))  # an argument is a tensor
 
     def text(self, *, in_place: bool = False) -> str:
         sets = {port.inplace: f"(a{at}!)" for at, port in enumerate(self.op.outputs) if in_place and port.inplace}

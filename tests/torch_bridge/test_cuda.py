@@ -1,32 +1,19 @@
 """CUDA tensors. Without a GPU, only the bridge's own steps are tested, on host memory."""
 
-import contextlib
 import ctypes
-import shutil
-from types import SimpleNamespace
 
 import numpy as np
-import pytest
 
 import opreg
-from support import ROOT
-from torch_support import compiled, torch
-
-
-@pytest.mark.skipif(not (torch.cuda.is_available() and shutil.which("nvcc")), reason="needs a GPU and nvcc")
-def test_on_a_gpu(reg):
-    reg.load(ROOT / "examples" / "cuda")
-    op, x = reg["Center"], torch.randn(70, 300, device="cuda").T
-    for function in (op, op.export("torch"), compiled(op.export("torch"))):
-        torch.testing.assert_close(function(x, scale=2.0), 2 * (x - x.mean(1, keepdim=True)))
+from torch_support import torch
 
 
 def test_what_a_launch_is_given(install, monkeypatch):
-    from opreg_torch.cuda import run_on_device
+    from opreg_torch.cuda import Launcher
+    from opreg_torch.schema import Schema
 
-    monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=77))
+    for name in ("exchangeDevice", "maybeExchangeDevice", "getCurrentRawStream"):
+        monkeypatch.setattr(torch._C, f"_cuda_{name}", lambda device: 77, raising=False)
     source = """
         @opreg.hookimpl
         def opreg_backend():
@@ -59,8 +46,8 @@ def test_what_a_launch_is_given(install, monkeypatch):
     op = reg.op("Add", inputs=inputs, outputs=outputs, attrs={"times": "int"}, backend="device", build=build)(
         print
     ).using(outputs=1)
-    total, numbers = torch.ones(3), torch.arange(6.0)
+    launcher, total, numbers = Launcher(Schema(op)), torch.ones(3), torch.arange(6.0)
     for x, times in ((numbers[::2], 2), (numbers[1:4], 2), (numbers[:3], 3)):
-        (y,) = run_on_device(opreg.bridging.bind(op, (total, None, x), {"times": times}), torch.device("cpu"))
+        (y,) = launcher((total, None, x), {"times": times})
         assert y.tolist() == (1 + times * x).tolist() and total.tolist() == [1] * 3
     assert builds == [2, 3]

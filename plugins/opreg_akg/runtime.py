@@ -30,10 +30,11 @@ _FASTER = (  # the first that the compiler takes
     ("-fopenmp", "-Wl,-z,defs"),
     (),
 )
-# gcc moves a load into the branch of a `where` that uses it, and gcc 12 then vectorises some such masked loads with the
-# wrong stride. clang does not know this flag.
-_LOADS_STAY = (("-fno-tree-sink",), ())
-_ALTERNATIVES = tuple((*flags, *guard) for flags in _FASTER for guard in _LOADS_STAY)
+_FOR_GCC = (  # clang knows neither
+    "-fno-tree-sink",  # else a load moves into the branch of a `where`, and gcc 12 vectorises some with the wrong stride
+    "-fno-tree-loop-distribute-patterns",  # else clearing a few accumulators becomes a memset, which is slow to start
+)
+_ALTERNATIVES = tuple((*flags, *own) for flags in _FASTER for own in (_FOR_GCC, ()))
 _MAX_FORMS = 256  # graphs remembered per implementation
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import opreg
 from opreg_akg.codegen.operators import C_TYPES, cast_code, literal_code, operator_code
-from opreg_akg.ir.loops import TILE, Assign, Buffer, Fail, For, If, Let, MatMul, Program, Stage, Statement
+from opreg_akg.ir.loops import TILE, Assign, Buffer, Convert, Fail, For, If, Let, MatMul, Program, Stage, Statement
 from opreg_akg.ir.scalar import Expr, param
 from opreg_akg.schedule.lanes import LANES
 
@@ -156,6 +156,9 @@ class _Emitter:
                 case Fail(message):
                     self._failures.append(message)
                     yield f"return {len(self._failures)};"
+                case Convert(target, source, length):
+                    places = f"&{self._place(target)}, &{self._place(source)}"
+                    yield f"all_to_{target.dtype}({places}, {self._code(length)});"
                 case _:
                     tile, source, *numbers = statement
                     self._declarations[f"TRANSPOSE({8 * _itemsize(tile)})"] = None

@@ -42,8 +42,8 @@ _INTEGER = {
     "bitwise_or": "{0} | {1}",
     "bitwise_xor": "{0} ^ {1}",
     "invert": "~{0}",
-    "left_shift": "(uint64_t){1} < 8 * sizeof({T}) ? (uint64_t){0} << {1} : 0",
-    "right_shift": "(uint64_t){1} < 8 * sizeof({T}) ? {0} >> {1} : {0} < 0 ? -1 : 0",
+    "left_shift": "({U}){1} < 8 * sizeof({T}) ? ({U}){0} << {1} : 0",
+    "right_shift": "({U}){1} < 8 * sizeof({T}) ? {0} >> {1} : {0} < 0 ? -1 : 0",
     **{name: f"{name}_int({{0}}, {{1}})" for name in ("floor_divide", "remainder", "fmod")},
 }
 _UNSIGNED = {
@@ -76,7 +76,7 @@ def operator_code(operator: str, operand_dtype: str, operands: list[str], declar
     if operator == "where" and table is _FLOAT and any(line.startswith("FROM_LIBM") for line in declarations):
         return f"blend_{c_type}({', '.join(operands)})"  # gcc would move the call into a branch, and not vectorise it
     if template := _ANY.get(operator) or table.get(operator):
-        return template.format(*operands, T=c_type, f=suffix)
+        return template.format(*operands, T=c_type, U=f"u{c_type.removeprefix('u')}", f=suffix)
     if operator in POLYNOMIAL and operand_dtype == "float32":
         return f"{operator}_float({operands[0]})"
     name = {"power": "pow"}.get(operator, operator).replace("arc", "a") + suffix

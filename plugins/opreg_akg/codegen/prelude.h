@@ -126,6 +126,30 @@ INLINE float round_float16(float x) {
   return or_nan(__builtin_copysignf(rounded, x), x);
 }
 
+// Runs of elements. The instructions are spelt out, since their header takes longer to compile than a kernel does.
+#ifdef __F16C__
+typedef float __attribute__((vector_size(32), aligned(1), may_alias)) EightFloats;
+typedef uint16_t __attribute__((vector_size(16), aligned(1), may_alias)) EightHalves;
+#define BY_EIGHTS(instruction, To, From)                                         \
+  for (To eight; length >= 8; length -= 8, to += 8, from += 8) {                 \
+    __asm__(instruction " %1, %0" : "=x"(eight) : "x"(*(const From *)from));     \
+    *(To *)to = eight;                                                           \
+  }                                                                              \
+  length &= 7  // which tells the compiler that the rest is not worth vectorising
+#else
+#define BY_EIGHTS(...)
+#endif
+
+INLINE void all_to_float32(float *to, const uint16_t *from, int64_t length) {
+  BY_EIGHTS("vcvtph2ps", EightFloats, EightHalves);
+  for (int64_t i = 0; i < length; ++i) to[i] = from_float16(from[i]);
+}
+
+INLINE void all_to_float16(uint16_t *to, const float *from, int64_t length) {
+  BY_EIGHTS("vcvtps2ph $0,", EightHalves, EightFloats);
+  for (int64_t i = 0; i < length; ++i) to[i] = to_float16(from[i]);
+}
+
 // Towards zero, with the last bit set if anything was lost. A later rounding then goes as it would from x itself.
 INLINE float round_to_odd(double x) {
   float nearest = x;

@@ -116,7 +116,7 @@ def widen(source: Node) -> Node:
 
 
 def reduce(operator: str, source: Node, axes: Sequence[int]) -> Node:
-    """`operator` is add, multiply, maximum, minimum, or on bools logical_or and logical_and."""
+    """`operator` is add, multiply, maximum, minimum, bitwise_or, or on bools logical_or and logical_and."""
     shape = tuple(size for at, size in enumerate(source.shape) if at not in axes)
     if any(source.shape[at] == 0 for at in axes):
         return broadcast(scalar(int(operator in ("multiply", "logical_and")), source.dtype), shape)

@@ -65,9 +65,17 @@ class TransposeTile(NamedTuple):
     columns: Expr
 
 
+class Convert(NamedTuple):
+    """From float16 to float32, or back. `target` and `source` are loads: the first elements of two dense runs."""
+
+    target: Expr
+    source: Expr
+    length: Expr
+
+
 TILE = 64
 
-Statement: TypeAlias = Let | Assign | For | If | Fail | TransposeTile
+Statement: TypeAlias = Let | Assign | For | If | Fail | Convert | TransposeTile
 
 FIRST, LAST = Expr("first", "int64"), Expr("last", "int64")  # the range of tasks that one thread has
 

@@ -32,7 +32,7 @@ class Expr:
         return other if self.is_literal(0) else self if other.is_literal(0) else Expr("+", INDEX, (self, other))
 
     def __sub__(self, other: "Expr | int") -> "Expr":
-        return Expr("-", INDEX, (self, _index(other)))
+        return self if _index(other).is_literal(0) else Expr("-", INDEX, (self, _index(other)))
 
     def __mul__(self, other: "Expr | int") -> "Expr":
         return self if _index(other).is_literal(1) else Expr("*", INDEX, (self, _index(other)))
@@ -81,6 +81,8 @@ def convert(make: Make, value: Any, dtype: str) -> Any:
         return value
     if value.op == "cast" and value.args[0].dtype == dtype and dtype in NARROW:
         return value.args[0]
+    if value.op == "round_float16" and dtype == "float16":
+        value = value.args[0]
     if value.op == "cast" and (value.dtype, dtype) == ("float16", "float32"):
         return make("round_float16", dtype, value.args)  # half the work of going there and back
     if (value.dtype, dtype) == ("float64", "float16"):

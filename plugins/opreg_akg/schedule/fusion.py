@@ -8,6 +8,7 @@ from opreg_akg.ir.graph import LEAVES, Graph, Node
 from opreg_akg.ir.loops import Buffer, Fail, If, MatMul, Program, Stage, load
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, literal
 from opreg_akg.schedule.grouping import group_pieces, reach
+from opreg_akg.schedule.halves import convert_in_strips
 from opreg_akg.schedule.lower import Cut, Lowered, Piece, Store, lower
 from opreg_akg.schedule.riders import Dismount, misplaced_riders, possible_riders
 from opreg_akg.schedule.stages import build_stages
@@ -190,7 +191,7 @@ class _Scheduler:
 
     def _build(self, step: Any, aliases: dict[Buffer, Buffer]) -> Sequence[Stage | MatMul]:
         if isinstance(step, Lowered):
-            return build_stages(step)
+            return [stage._replace(body=convert_in_strips(stage.body)) for stage in build_stages(step)]
         if step.op == "guard":
             return [Stage([If(load(self._homes[step], literal(0)), [Fail(step.data)])])]
         if step.op == "matmul":

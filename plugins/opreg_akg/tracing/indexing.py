@@ -84,7 +84,9 @@ def position(index: Any, size: int) -> tuple[Node, list[Node]]:
     if is_float(node.dtype):
         raise IndexError("arrays used as indices must be of integer type")
     node, low = ir.cast(node, "int64"), 0 if node.dtype.startswith("u") else -size
-    outside = apply("logical_or", apply("less", node, low), apply("greater_equal", node, size))
+    # One of these is negative for an index outside. Unlike truths, they need not be narrowed to be gathered.
+    margins = apply("bitwise_or", apply("subtract", node, low), apply("subtract", size - 1, node))
+    outside = apply("less", ir.reduce("bitwise_or", margins, range(len(node.shape))), 0)
     guard = ir.guard(outside, f"an index is out of bounds for a size of {size}")
     return where(apply("less", node, 0), apply("add", node, size), node), [guard]
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from attrs import field, frozen
@@ -86,7 +85,7 @@ def opreg_build(request: opreg.Request) -> AicpuKernel:
     if request.options["func"] is not None:
         artifacts["host_emulation.so"] = native.load(request).library.image
     if reason := _why_it_cannot_run(request):
-        return AicpuKernel(partial(_fail, reason), artifacts, cannot_run=reason, node=node, **launch)
+        return AicpuKernel.unrunnable(reason, artifacts, node=node, **launch)
     from opreg_aicpu.launcher import Launcher  # needs NumPy, which selection and NodeDefs do not
 
     opreg.check_fits_in_memory(request.op.label, [opreg.TensorSpec("uint8", [size]) for size in node.output_sizes])
@@ -107,7 +106,3 @@ def _why_it_cannot_run(request: opreg.Request) -> str | None:
     if request.options["func"] is None:
         return f"the implementation at {request.impl.location} only describes a kernel; host emulation needs a `func`"
     return None if request.is_static else "this kernel was built with open sizes"
-
-
-def _fail(reason: str, *_inputs: Any) -> None:
-    raise opreg.KernelError(reason)

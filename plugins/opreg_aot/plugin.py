@@ -52,7 +52,8 @@ def opreg_check_supported(request: opreg.Request) -> str | opreg.Refusal | None:
 def opreg_build(request: opreg.Request) -> opreg.Kernel:
     host, artifacts = _load(request)
     if not request.is_static:
-        return opreg.Kernel(_needs_sizes, artifacts)
+        reason = "this kernel was built with open sizes; opreg builds another for a call's real ones"
+        return opreg.Kernel.unrunnable(reason, artifacts)
     return host.kernel(request, artifacts)
 
 
@@ -60,10 +61,6 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
 def opreg_save(requests: Sequence[opreg.Request], keep: Callable[[str, bytes], str]) -> opreg.Saved | str:
     host = _load(requests[0]).host
     return saved_library(requests[0], host.library, host.shim_if_needed(), keep)
-
-
-def _needs_sizes(*_inputs: Any) -> None:
-    raise opreg.KernelError("this kernel was built with open sizes; opreg builds another for a call's real ones")
 
 
 def _foreign_dtype(specs: tuple[Any, ...]) -> str | None:

@@ -1,7 +1,7 @@
 """The TBE backend's hooks."""
 
 import sys
-from typing import Any, NoReturn
+from typing import Any
 
 import opreg
 from opreg_aot.toolchain import NoCompiler, find_compiler
@@ -98,12 +98,12 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
     described = {f"{name}.info": to_text(job).encode()}
     if operator.file is None:
         reason = f"{request.impl.location} only describes a kernel; give it a `func`, or set TBE_IMPL_PATH"
-        return _cannot_run(reason, described)
+        return opreg.Kernel.unrunnable(reason, described)
     if not all(spec is None or spec.is_static for spec in (*request.inputs, *request.outputs)):
-        return _cannot_run("a TBE kernel needs the sizes of all its inputs and outputs", described)
+        return opreg.Kernel.unrunnable("a TBE kernel needs the sizes of all its inputs and outputs", described)
     files = compile_job(job, request.options["time_limit"])
     if name + PROGRAM_SUFFIX not in files:
-        return _cannot_run("CANN built this kernel for a device, and opreg does not launch on one", files)
+        return opreg.Kernel.unrunnable("CANN built this kernel for a device, and opreg does not launch on one", files)
     from opreg_tbe.launch import launcher  # needs NumPy, which selection does not
 
     return opreg.Kernel(launcher(request, files[name + PROGRAM_SUFFIX], operator.function), files)
@@ -145,10 +145,3 @@ def _run(request: opreg.Request, task: str, job: Json, *more: str) -> Any:
             replies.clear()
         replies[key] = run_job(task, [job, *more], request.options["time_limit"])
     return replies[key]
-
-
-def _cannot_run(reason: str, artifacts: dict[str, bytes]) -> opreg.Kernel:
-    def run(*_inputs: Any) -> NoReturn:
-        raise opreg.KernelError(reason)
-
-    return opreg.Kernel(run, artifacts, cannot_run=reason)

@@ -8,7 +8,7 @@ from opreg.calls.plan import as_outputs, as_result
 from opreg.errors import InferError
 from opreg.model.definition import Port
 from opreg.model.spec import TensorSpec
-from opreg.op import Op
+from opreg.op import Op, narrowing_of, pipeline_of
 from opreg.queries.fingerprint import digest_of
 from opreg.stages.arguments import by_port
 from opreg.stages.dtypes import LITERALS
@@ -103,7 +103,7 @@ class Call(NamedTuple):
         By name, the rule learns only which symbols are the same. Otherwise it computes with, and compares, the
         symbols themselves; then every value that it reads must be stated.
         """
-        pipeline, narrowing = self.op._pipeline(), self.op._narrowing
+        pipeline, narrowing = pipeline_of(self.op), narrowing_of(self.op)
         return infer_symbolic(pipeline, narrowing, self.tensors, self.ports, self.attrs, by_name)
 
     def run_on_copies(self) -> tuple[Any, ...]:
@@ -115,7 +115,7 @@ class Call(NamedTuple):
 
 def bind(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
     """Matches arguments as a call does, and raises ArgumentError where a call would."""
-    binder = op._pipeline().binder
+    binder = pipeline_of(op).binder
     tensors, ports = binder.flatten(inputs)
     if any(tensor is None and not port.optional for tensor, port in zip(tensors, ports, strict=True)):
         binder.specs([None if tensor is None else "bool[]" for tensor in tensors], ports, {})  # it has the message
@@ -124,17 +124,17 @@ def bind(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
 
 def fingerprint(op: Op) -> str:
     """Twelve hex digits that change with the definition, its code, and what `using` said; not with its folder."""
-    return digest_of(op.definition, op._narrowing)
+    return digest_of(op.definition, narrowing_of(op))
 
 
 def revision(op: Op) -> object:
     """An object that stays the same until the op is changed or loaded again."""
-    return op._pipeline()
+    return pipeline_of(op)
 
 
 def output_count(op: Op) -> int | None:
     """How many tensors `using(outputs=n)` has asked for."""
-    return op._narrowing.outputs
+    return narrowing_of(op).outputs
 
 
 def output_ports(op: Op) -> tuple[Port, ...]:

@@ -44,6 +44,18 @@ class Registration:
                 self._views[narrowing] = Op(self, narrowing)
             return self._views[narrowing]
 
+    def current_pipeline(self) -> Pipeline:
+        if pipeline := self.pipeline:
+            return pipeline
+        with self.lock:
+            if self.is_removed:
+                raise UnknownOpError(f"{self.definition.qualified_name} has been removed from its registry")
+            if self.pipeline is None:
+                from opreg.stages.pipeline import Pipeline
+
+                self.pipeline = Pipeline(self.definition, self.plugins, self.clock)
+            return self.pipeline
+
     def update(self, definition: OpDef | None) -> None:
         """Forgets all plans. None means that the op is removed."""
         with self.lock:
@@ -135,21 +147,21 @@ class Op:
 
     def infer(self, /, *inputs: Any, **attrs: Any) -> tuple[TensorSpec, ...]:
         """The outputs' specs. Each input is a spec, its text, or an array."""
-        pipeline = self._registration.pipeline or self._pipeline()
+        pipeline = self._registration.pipeline or self._registration.current_pipeline()
         arguments = pipeline.binder.bind(inputs, attrs)
         specs = pipeline.inference.quick(arguments, self._narrowing) if pipeline.clock.timings is None else None
         return pipeline.infer(arguments, self._narrowing) if specs is None else specs
 
     def select(self, /, *inputs: Any, **attrs: Any) -> Choice:
         """The implementation that a call would run, and why each of the others would not."""
-        pipeline = self._pipeline()
+        pipeline = self._registration.current_pipeline()
         return pipeline.select(pipeline.binder.bind(inputs, attrs), self._narrowing)
 
     def build(self, /, *inputs: Any, **attrs: Any) -> Kernel:
         """The kernel for these inputs and attributes. Call it with arrays, as the op itself."""
         from opreg.calls.prebuilt import prebuild
 
-        pipeline = self._pipeline()
+        pipeline = self._registration.current_pipeline()
         return prebuild(pipeline, pipeline.binder.bind(inputs, attrs), self._narrowing, self._callers())
 
     def backward(self, wrt: tuple[int, ...]) -> Backward:
@@ -177,12 +189,6 @@ class Op:
 
         return write([self.definition], format, self._registration.plugins, None)
 
-    def _with_only(self, impl: Impl) -> Op:
-        own = self._registration
-        registration = Registration(own.definition, own.plugins, own.clock, own.lookup)
-        registration.pipeline = self._pipeline().of([impl])
-        return registration.view(self._narrowing)
-
     def _ask_bridge(self, bridge: Plugin, stage: str) -> Any:
         answer = bridge.call(stage, self.definition.label, op=self)
         if answer is None:
@@ -194,19 +200,6 @@ class Op:
 
         return Callers(self._registration.plugins, partial(self._ask_bridge, stage="caller"), self.backward)
 
-    def _pipeline(self) -> Pipeline:
-        registration = self._registration
-        if pipeline := registration.pipeline:
-            return pipeline
-        with registration.lock:
-            if registration.is_removed:
-                raise UnknownOpError(f"{self.qualified_name} has been removed from its registry")
-            if registration.pipeline is None:
-                from opreg.stages.pipeline import Pipeline
-
-                registration.pipeline = Pipeline(registration.definition, registration.plugins, registration.clock)
-            return registration.pipeline
-
     def _first_call(self, /, *inputs: Any, **keywords: Any) -> Any:
         from opreg.calls.dispatch import Dispatcher
 
@@ -216,7 +209,7 @@ class Op:
                     self.__call__ = call
 
         with self._registration.lock:
-            pipeline = self._pipeline()
+            pipeline = self._registration.current_pipeline()
             if self._dispatcher is None:
                 build = partial(pipeline.build, narrowing=self._narrowing)
                 self._dispatcher = Dispatcher(
@@ -225,6 +218,29 @@ class Op:
                 self._dispatcher.cool()
             dispatcher = self._dispatcher
         return dispatcher.call(*inputs, **keywords)
+
+
+# What the layers above need of an op, and its users do not.
+
+
+def pipeline_of(op: Op) -> Pipeline:
+    return op._registration.current_pipeline()
+
+
+def narrowing_of(op: Op) -> Narrowing:
+    return op._narrowing
+
+
+def with_only(op: Op, impl: Impl) -> Op:
+    """The op with one implementation to choose from. It does not follow later changes."""
+    own = op._registration
+    registration = Registration(own.definition, own.plugins, own.clock, own.lookup)
+    registration.pipeline = own.current_pipeline().of([impl])
+    return registration.view(op._narrowing)
+
+
+def forget_plans(op: Op) -> None:
+    op._registration.update(op.definition)
 
 
 def _narrow(narrowing: Narrowing, backend: Any, target: Any, casts: Any, outputs: Any) -> Narrowing:

@@ -13,7 +13,7 @@ from opreg.atomic import written_whole
 from opreg.batch.tasks import Task
 from opreg.errors import OpregError
 from opreg.model.definition import Impl, OpDef
-from opreg.op import Op
+from opreg.op import Op, narrowing_of, pipeline_of
 from opreg.plugins.api import Saved
 from opreg.reading import archive
 from opreg.reading.bundle import RUNTIMES
@@ -59,7 +59,7 @@ class _Writer:
 
     def documents(self, op: Op, others: dict[str, Op]) -> Iterator[dict[str, Any]]:
         definition = op.definition
-        impls = tuple(filter(None, (self._impl(definition, candidate) for candidate in op._pipeline().candidates)))
+        impls = tuple(filter(None, (self._impl(definition, candidate) for candidate in pipeline_of(op).candidates)))
         if definition.infer:
             self.not_held.append(
                 f"{definition.label}: its infer function is Python; its answers for these builds are held"
@@ -113,6 +113,8 @@ class _Writer:
             for one in made
         }
         return {
-            signature: list(map(str, op._pipeline().infer(task.arguments, task.op._narrowing._replace(outputs=None))))
+            signature: list(
+                map(str, pipeline_of(op).infer(task.arguments, narrowing_of(task.op)._replace(outputs=None)))
+            )
             for signature, task in tasks.items()
         }

@@ -17,7 +17,7 @@ from opreg.batch.model import Batch, Build, Result
 from opreg.batch.tasks import PER_SHAPE, Task, tasks_of
 from opreg.errors import ArgumentError, BuildError, OpregError, SelectionError, UnsettledError
 from opreg.model.definition import Impl
-from opreg.op import Op
+from opreg.op import Op, narrowing_of, pipeline_of
 from opreg.reading.files import BUNDLE
 from opreg.stages.candidates import Candidate
 from opreg.stages.pipeline import Built, Pipeline
@@ -101,18 +101,18 @@ class _Builder:
         return _Done(result, made if self._for_bundle else (), lacks)
 
     def _build(self, task: Task, level: str | None) -> list[Built]:
-        op, narrowing = task.op, task.op._narrowing
+        op, narrowing = task.op, narrowing_of(task.op)
         if impl := task.impl:
             alone = self._pipeline(op, level, id(impl), lambda candidate: candidate.impl is impl)
             return alone.build_rows(task.arguments, narrowing)
-        if self._for_bundle and any(map(can_hold, op._pipeline().candidates)):
+        if self._for_bundle and any(map(can_hold, pipeline_of(op).candidates)):
             with suppress(SelectionError):  # then the bundle lists the one that would run as not held
                 return [self._pipeline(op, level, "held", can_hold).build(task.arguments, narrowing, to_run=False)]
         return [self._pipeline(op, level, "all", lambda _: True).build(task.arguments, narrowing, to_run=False)]
 
     def _pipeline(self, op: Op, level: str | None, kind: object, keeps: Callable[[Candidate], bool]) -> Pipeline:
         """Not the op's own: its backends would remember a library of one level for all the others, and for calls."""
-        own = op._pipeline()
+        own = pipeline_of(op)
         key = id(own), level, kind
         if key not in self._pipelines:  # of two threads that find none, the first to store one wins
             self._pipelines.setdefault(key, own.of([c.impl for c in own.candidates if keeps(c)]))
@@ -120,7 +120,7 @@ class _Builder:
 
 
 def _compiles_per_shape(op: Op, impl: Impl) -> bool:
-    return any(c.impl is impl and c.backend and c.backend.compiles_per_shape for c in op._pipeline().candidates)
+    return any(c.impl is impl and c.backend and c.backend.compiles_per_shape for c in pipeline_of(op).candidates)
 
 
 def _not_built(task: Task, error: OpregError, only_for: str | None) -> Result:

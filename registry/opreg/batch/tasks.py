@@ -9,7 +9,7 @@ from opreg.batch.model import Build, Result
 from opreg.errors import ArgumentError, OpregError, brief
 from opreg.model.definition import Impl
 from opreg.model.spec import TensorSpec, signature_text
-from opreg.op import Op
+from opreg.op import Op, narrowing_of, pipeline_of
 from opreg.stages.arguments import Arguments
 from opreg.testing.search import Search
 from opreg.testing.space import Space, drawable, dtypes_by_row
@@ -62,7 +62,7 @@ def _as_build(given: Any) -> Build:
 
 
 def _expanded(op: Op, build: Build) -> Iterator[Task | Result]:
-    pipeline, narrowing = op._pipeline(), op._narrowing
+    pipeline, narrowing = pipeline_of(op), narrowing_of(op)
     arguments = None if build.inputs is None and op.inputs else pipeline.binder.bind(build.inputs or (), build.attrs)
     if arguments and not build.every_row:
         yield Task(op, arguments)
@@ -94,7 +94,7 @@ def _sample(op: Op, impl: Impl, attrs: Mapping[str, Any]) -> Arguments:
     case = max(cases, key=lambda case: (case.elements > 1, -len(case.attrs), case.elements), default=None)
     if case is None:
         raise ArgumentError(f"give its inputs, since {search.obstacle}")
-    return op._pipeline().binder.bind(case.inputs, {**case.attrs, **attrs})
+    return pipeline_of(op).binder.bind(case.inputs, {**case.attrs, **attrs})
 
 
 def _in_every_dtype(op: Op, impl: Impl, arguments: Arguments) -> Iterator[Arguments]:

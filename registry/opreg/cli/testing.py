@@ -8,7 +8,7 @@ from opreg.cli.filters import ops_named
 from opreg.cli.loading import complete_op, definition_paths, load_for_use
 from opreg.cli.session import Report, reporting
 from opreg.cli.terminal import progress_bar
-from opreg.op import Op
+from opreg.op import Op, pipeline_of
 from opreg.queries.search import is_pattern
 from opreg.registry import Registry
 
@@ -52,7 +52,7 @@ def _chosen(
     named = [registry[name] for name in names if not is_pattern(name)]
     matched = list(registry) if loaded is None and not names else ops_named(registry, names or loaded or ())
     if backend == "gradient":
-        matched = [op for op in matched if op._pipeline().has_gradient]
+        matched = [op for op in matched if pipeline_of(op).has_gradient]
     elif backend or target:
         fitting = set(registry.find(backend=backend, target=target))
         matched = [op for op in matched if op in fitting]

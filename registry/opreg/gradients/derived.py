@@ -30,7 +30,7 @@ class Derived:
         op = self._op = registration.definition
         self._plugins, self._clock, self._narrowing = registration.plugins, registration.clock, narrowing
         self._wrt, self._is_single = wrt, len(wrt) == 1
-        self._forward = registration.view(narrowing)._pipeline()
+        self._forward = registration.current_pipeline()
         self._calls: dict[tuple[int, int], Callable[..., Any]] = {}  # by the numbers of inputs and cotangents
         installed = self._plugins.of_kind("backends")
         backends = [installed[name] for name in dict.fromkeys(impl.backend for impl in op.impls) if name in installed]

@@ -33,7 +33,7 @@ class Named:
         self._lookup, self._narrowing, self._wrt = registration.lookup, narrowing, wrt
         is_counted = any(port.variadic for port in op.outputs)
         self._forward = registration.view(narrowing if is_counted else narrowing._replace(outputs=None))
-        self._binder = self._forward._pipeline().binder
+        self._binder = registration.current_pipeline().binder
         self._floating: set[Any] = set()  # the dtypes that have passed `check_wrt`
         self._connect()
         if not any(port.variadic for port in op.inputs):  # else a position's port depends on the call

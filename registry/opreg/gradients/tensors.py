@@ -12,6 +12,7 @@ from opreg.model.dtypes import DTYPES
 from opreg.model.spec import TensorSpec
 from opreg.plugins.loader import Plugins
 from opreg.stages.arguments import Narrowing
+from opreg.stages.pipeline import Pipeline
 from opreg.timings import Clock
 
 
@@ -24,6 +25,8 @@ class Registered(Protocol):
     lookup: Callable[[str], Any]
 
     def view(self, narrowing: Narrowing) -> Any: ...
+
+    def current_pipeline(self) -> Pipeline: ...
 
 
 def is_floating(spec: TensorSpec | None) -> bool:

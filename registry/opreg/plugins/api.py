@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, Self
 
 from attrs import field, frozen
 
+from opreg.errors import KernelError
 from opreg.model.definition import Impl, OpDef, Port
 from opreg.model.spec import signature_text
 
@@ -156,6 +157,15 @@ class Kernel:
     native: Any = field(default=None, eq=False, repr=False)
     # Why `run` only raises, for a kernel that is built for its artifacts alone. Tests and benchmarks then skip it.
     cannot_run: str | None = None
+
+    @classmethod
+    def unrunnable(cls, reason: str, artifacts: Mapping[str, bytes], **fields: Any) -> Self:
+        """One that is built for its artifacts alone. A call raises KernelError with the reason."""
+
+        def run(*_inputs: Any) -> NoReturn:
+            raise KernelError(reason)
+
+        return cls(run, artifacts, cannot_run=reason, **fields)
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.run(*inputs, **keywords)

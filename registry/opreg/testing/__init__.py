@@ -11,7 +11,7 @@ from typing import Any
 
 from opreg import cpu
 from opreg.errors import ArgumentError, OpregError
-from opreg.op import Op
+from opreg.op import Op, narrowing_of
 from opreg.testing.benching import Benchmark, Timing, bench, forget_winners
 from opreg.testing.case import Case
 from opreg.testing.report import GRADIENT, Finding, Outcome, Report, Settings
@@ -72,8 +72,8 @@ def pytest_cases(ops: Op | Iterable[Op], **settings: Any) -> Any:
 
 def _suite(op: Op, given: dict[str, Any]) -> Suite:
     narrowed: dict[str, Any] = {
-        "backend": op._narrowing.backend,
-        "target": None if op._narrowing.target == "cpu" else op._narrowing.target,
+        "backend": narrowing_of(op).backend,
+        "target": None if narrowing_of(op).target == "cpu" else narrowing_of(op).target,
     }
     settings = Settings(**narrowed | {key: value for key, value in given.items() if value is not None})
     if (settings.cases is not None and settings.cases < 1) or not settings.timeout > 0:

@@ -11,7 +11,7 @@ import numpy as np
 from opreg.calls.plan import as_outputs
 from opreg.errors import ArgumentError, OpregError, SelectionError
 from opreg.model.definition import Impl
-from opreg.op import Op
+from opreg.op import Op, forget_plans, narrowing_of, pipeline_of, with_only
 from opreg.stages.arguments import by_port
 from opreg.stages.winners import shape_class
 from opreg.testing.case import Case
@@ -53,33 +53,33 @@ def bench(
     op: Op, *inputs: Any, attrs: Mapping[str, Any] = {}, seconds: float = 0.3, seed: int = 0, record: bool = False
 ) -> Benchmark:
     """Gives each implementation about `seconds`. A spec is filled as `opreg test` would fill it."""
-    if record and op._narrowing.backend:
+    if record and narrowing_of(op).backend:
         raise ArgumentError("a winner is recorded among all of an op's backends, so name none")
-    pipeline = op._pipeline()
+    pipeline = pipeline_of(op)
     op.infer(*inputs, **attrs)  # a mistake in the call is the caller's, not each implementation's
-    call = make_call(Space(op.definition), Case.of(inputs, attrs, outputs=op._narrowing.outputs, seed=seed))
+    call = make_call(Space(op.definition), Case.of(inputs, attrs, outputs=narrowing_of(op).outputs, seed=seed))
     impls = references(op.definition, pipeline)
     reference = Reference(pipeline, impls) if impls and op.definition.test.tolerance < math.inf else None
     with np.errstate(all="ignore"):
         expected = []
         with suppress(OpregError):  # if it fails, its own line says so
-            expected = reference(call, op._narrowing.outputs) if reference else []
-        tried = [_try(op._with_only(impl), call, attrs, reference, expected) for impl in op.impls]
+            expected = reference(call, narrowing_of(op).outputs) if reference else []
+        tried = [_try(with_only(op, impl), call, attrs, reference, expected) for impl in op.impls]
         runs = {at: run for at, (_, run) in enumerate(tried) if run}
         times = best_times(runs, rounds=_ROUNDS, seconds=seconds / _ROUNDS)
     timings = [timing._replace(seconds=times.get(at)) for at, (timing, _) in enumerate(tried)]
     timings.sort(key=lambda timing: timing.seconds or math.inf)
-    result = Benchmark(str(call.arguments), shape_class(call.arguments, op._narrowing.target) or "", tuple(timings))
+    result = Benchmark(str(call.arguments), shape_class(call.arguments, narrowing_of(op).target) or "", tuple(timings))
     if record and result.winner:
         pipeline.winners.record(result.shape_class, result.winner.impl)
-        op._registration.update(op.definition)
+        forget_plans(op)
     return result
 
 
 def forget_winners(op: Op) -> int:
     """Removes what `bench` has recorded for the op, and says for how many shape classes."""
-    count = op._pipeline().winners.forget()
-    op._registration.update(op.definition)
+    count = pipeline_of(op).winners.forget()
+    forget_plans(op)
     return count
 
 
@@ -87,7 +87,7 @@ def _try(
     alone: Op, call: Call, attrs: Mapping[str, Any], reference: Reference | None, expected: Sequence[Any]
 ) -> tuple[Timing, Callable[[], object] | None]:
     """`alone` has one implementation to choose from."""
-    impl = alone._pipeline().candidates[0].impl
+    impl = pipeline_of(alone).candidates[0].impl
     arrays = [x if x is None else x.copy() for x in call.arrays]  # an in-place op would change them for the next
     inputs = by_port(alone.inputs, call.arguments.ports, arrays)
     if sum(port.variadic for port in alone.inputs) == 1:

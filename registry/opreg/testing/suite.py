@@ -12,7 +12,7 @@ from opreg.errors import ArgumentError, DefinitionError, Mistake
 from opreg.model.arrays import numpy_dtype
 from opreg.model.definition import Example, Impl
 from opreg.model.spec import TensorSpec
-from opreg.op import Op
+from opreg.op import Op, pipeline_of
 from opreg.stages.candidates import Candidate
 from opreg.testing.campaign import Campaign, Tally
 from opreg.testing.case import Case
@@ -39,7 +39,7 @@ Check = Callable[[Case, Callable[[str], None]], Verdict]
 
 class Suite:
     def __init__(self, op: Op, settings: Settings) -> None:
-        self._op, self._pipeline, self._space = op, op._pipeline(), Space(op.definition)
+        self._op, self._pipeline, self._space = op, pipeline_of(op), Space(op.definition)
         self._settings = settings
         self._references = references(op.definition, self._pipeline)
         if any("bfloat16" in drawable(dtypes) for dtypes in op.definition.signature.types.values()):

@@ -42,7 +42,7 @@ def build(request: opreg.Request) -> opreg.Kernel:
     file = request.options["func"].file
     artifacts = {file.name: file.read_bytes()}
     if not request.is_static:
-        return opreg.Kernel(_needs_sizes, artifacts)
+        return opreg.Kernel.unrunnable("this kernel was built with open sizes", artifacts)
 
     inputs, outputs, size = _lay_out(request)
     overwritten = request.overwritten
@@ -85,10 +85,6 @@ def _load(request: opreg.Request) -> Code:
                 raise opreg.BuildError(failure)
         request.memo["function"] = function
     return Code(request.memo["function"])
-
-
-def _needs_sizes(*_inputs: Any) -> None:
-    raise opreg.KernelError("this kernel was built with open sizes")
 
 
 def _lay_out(request: opreg.Request) -> tuple[list[Any], list[Any], int]:

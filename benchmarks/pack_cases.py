@@ -155,7 +155,11 @@ def _on_images(x, w, bias):
 def _rearranging(x, y, row, random):
     height, width = x.shape
     picks, places = random.permutation(height), random.permuted(np.indices(x.shape)[1], axis=1)
-    flips = np.full(width, height)
+
+    def reverse(x, lengths):
+        time = torch.arange(height)[:, None]
+        return x.gather(0, torch.where(time < lengths, lengths - 1 - time, time))
+
     return {
         "Reshape": Case(lambda x, _: x.reshape(-1, 2).clone(), [x, _ints(-1, 2)]),
         "Flatten": Case(lambda x: x.flatten(1).clone(), [x]),
@@ -179,7 +183,7 @@ def _rearranging(x, y, row, random):
         "ScatterElements": Case(lambda x, at, y: x.scatter(1, at, y), [x, places, y], {"axis": 1}),
         "ScatterND": Case(lambda x, at, y: x.index_copy(0, at[:, 0], y), [x, picks[:, None], y]),
         "OneHot": Case(lambda at, *_: F.one_hot(at, width), [picks, np.array(width), _ints(0, 1)]),
-        "ReverseSequence": Case(lambda x, _: x.flip(0), [x, flips]),
+        "ReverseSequence": Case(reverse, [x, random.integers(0, height, width)]),
         "NonZero": Case(lambda x: x.nonzero().T.contiguous(), [x > 0]),
         "Compress": Case(lambda x, keep: x[:, keep], [x, row > 0], {"axis": 1}),
         "Unique": Case(torch.unique, [places], outputs=1),

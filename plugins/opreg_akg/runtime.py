@@ -31,7 +31,7 @@ _FASTER = (  # the first that the compiler takes
     (),
 )
 _FOR_GCC = (  # clang knows neither
-    "-fno-tree-sink",  # else a load moves into the branch of a `where`, and gcc 12 vectorises some with the wrong stride
+    "-fno-tree-sink",  # else a load moves into a `where`'s branch, and gcc 12 vectorises some with the wrong stride
     "-fno-tree-loop-distribute-patterns",  # else clearing a few accumulators becomes a memset, which is slow to start
 )
 _ALTERNATIVES = tuple((*flags, *own) for flags in _FASTER for own in (_FOR_GCC, ()))

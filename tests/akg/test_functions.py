@@ -114,6 +114,12 @@ FUNCTIONS = {
     ),
     "truths": lambda x: ((x > 2).any(-1), (x > -2).all(0), (x > 9).any(), (x > 0).sum(1), np.count_nonzero(x > 1)),
     "positions": lambda x: (x.argmax(), x.round().argmax(-1), np.argmin(x, 0, keepdims=True), (x > 1).argmax(1)),
+    "accumulate": lambda x: (
+        np.maximum.accumulate(x, 1),
+        np.minimum.accumulate(x),
+        np.logaddexp.accumulate(x, -1),
+        np.add.accumulate(x > 0, 1),
+    ),
     "scans": lambda x: (x.cumsum(1), np.cumprod(x[0] / 2, -1), (x > 0).cumsum()),
     "transposes": lambda x: (
         x.T,
@@ -283,7 +289,7 @@ def test_a_write_to_an_input_reaches_the_caller_as_it_does_in_numpy():
 def test_an_index_out_of_range_is_an_error():
     op = akg_op(lambda x, at: x[at], inputs=2)
     assert op(floats(3), np.array([-3, 2])).tolist() == floats(3)[[0, 2]].tolist()
-    for index in (3, -4, 2**40):
+    for index in (3, -4, 2**40, 2**63 - 1, -(2**63)):
         with pytest.raises(opreg.KernelError, match="out of bounds for a size of 3"):
             op(floats(3), np.array([0, index]))
 

@@ -77,8 +77,14 @@ def test_casts_between_all_dtypes():
     check(lambda *xs: [x.astype(dtype) for x in xs for dtype in dtypes], *arrays, tolerance=0)
 
 
+@pytest.mark.parametrize("cpu", [None, *opreg.cpu.levels()[-1:]])  # the least level has no instruction for float16
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
-def test_narrow_conversions_are_exact(name):
+def test_narrow_conversions_are_exact(name, cpu):
+    with opreg.Workshop(cpu=cpu).entered():
+        check_conversions(name)
+
+
+def check_conversions(name):
     dtype = opreg.numpy_dtype(name)
     every = np.arange(2**16, dtype="uint16").view(dtype)
     check(lambda x: x.astype("float32"), every, tolerance=0)
@@ -91,6 +97,16 @@ def test_narrow_conversions_are_exact(name):
         np.concatenate([wide, *near, np.float32([65519.9, 65520, 1e38])]),
         tolerance=0,
     )
+
+
+@pytest.mark.parametrize("width", [5, 8, 33, 128, 129, 300])
+def test_float16_rows_of_any_length(width):
+    def function(x, y, row):
+        x[:, 1:] += y[:, :-1]
+        return x * row, y.max(1), y.astype("float32").sum(0), np.where(x > y, x, y)[:, ::2], y[::-1, ::-1] + x.T.T
+
+    x, y = (np.round(floats(2, 7, width) * 8) / 8).astype("float16")  # whose sums are exact
+    check(function, x, y, y[0], tolerance=0)
 
 
 def test_float16_overflows_where_a_detector_looks():

@@ -61,6 +61,7 @@ op: ScatterElements
 like: [ByElement, Scattering]
 doc: The data with updates at the places from which GatherElements would read.
 inputs: {updates: "T[*I]"}
+impls: [{backend: akg, func: opreg_ops.kernels.loops:$op}]
 ---
 op: GatherND
 like: [Indexed, Traced]
@@ -89,7 +90,7 @@ test:
   values: {indices: ["-min([*S[:K], 9])", "max(min([*S[:K], 9]) - 1, 0)"]}
 ---
 op: OneHot
-like: [Any, Plain]
+like: [Any, Fused]
 doc: A new axis of size depth, with values[1] at each index and values[0] elsewhere. An index out of range marks nothing.
 types:
   T1: &numbers [integer, float16, float32, float64]

@@ -109,6 +109,7 @@ attrs:
 outputs: {Y: "T[*S]"}
 requires:
   - -len(S) <= axis < len(S)
+impls: [{backend: akg, func: opreg_ops.kernels.loops:$op}]
 ---
 op: TopK
 like: [Real, Plain]

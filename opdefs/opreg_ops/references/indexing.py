@@ -7,7 +7,7 @@ import numpy as np
 
 from opreg_ops.references.precision import Array, computed, is_integer, quiet
 
-_COMBINE = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+COMBINE = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 def Gather(x: Array, indices: Array, axis: int) -> Array:
@@ -37,7 +37,7 @@ def _scatter(x: Array, key: tuple[Any, ...], updates: Array, reduction: str) -> 
         np.add.at(y, key, updates.astype(y.dtype))  # Python's integers, whose sums do not overflow
         return y // counts if is_integer(x) else y / counts
     else:
-        _COMBINE[reduction].at(y, key, updates)
+        COMBINE[reduction].at(y, key, updates)
     return y
 
 
@@ -63,10 +63,8 @@ def OneHot(indices: Array, depth: Array, values: Array, axis: int) -> Array:
     classes = int(depth.item())
     indices = np.minimum(indices, classes) if indices.dtype == np.uint64 else indices
     places = np.expand_dims(indices.astype(np.int64), axis)
-    is_inside, at = (-classes <= places) & (places < classes), axis % places.ndim
-    y = np.full((*indices.shape[:at], classes, *indices.shape[at:]), values[0], values.dtype)
-    np.put_along_axis(y, np.where(is_inside, places, 0), np.where(is_inside, values[1], values[0]), at)
-    return y
+    own = np.arange(classes).reshape(-1, *[1] * (indices.ndim - axis % places.ndim))
+    return np.where(np.where(places < 0, places + classes, places) == own, values[1], values[0])
 
 
 def ReverseSequence(x: Array, lengths: Array, batch_axis: int, time_axis: int) -> Array:

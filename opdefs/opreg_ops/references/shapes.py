@@ -122,5 +122,6 @@ def Size(x: Array) -> Array:
 
 @computed
 def Range(start: Array, limit: Array, delta: Array, stash_type: str) -> Array:
-    count = max(math.ceil((limit.item() - start.item()) / delta.item()), 0)
-    return start + np.arange(count, dtype=np.int64 if is_integer(start) else np.float64) * delta
+    first, step = start.item(), delta.item()
+    count = max(math.ceil((limit.item() - first) / step), 0)
+    return np.arange(first, first + count * step, step) if is_integer(start) else first + np.arange(count) * step

@@ -113,7 +113,7 @@ class Builder:
         """The loop that sets it to zeros, or to a copy."""
         at = variable("int64", "i")
         value = load(source, at) if source else literal(0, array.buffer.dtype)
-        return For(at, literal(0), param(array.buffer.size), [Assign(load(array.buffer, at), value)])
+        return For(at, literal(0), param(array.buffer.size), [Assign(load(array.buffer, at), value)], simd=True)
 
     def _element(self, array: Array, index: Sequence[Any], place: str) -> Expr:
         address = literal(0)
@@ -125,5 +125,5 @@ class Builder:
                 failure = Fail(f"{place}: an index is out of range for axis {axis}, of size {size}")
                 self.statements.append(If(self.expr((position < -size) | (position >= size)), [failure]))
                 position = np.where(position < 0, position + size, position)  # from the end, as in plain Python
-            address += self.expr(position, "int64") * (1 if axis == len(index) - 1 else param(stride))
+            address += self.expr(position, "int64") * (1 if stride == 1 else param(stride))
         return load(array.buffer, address)

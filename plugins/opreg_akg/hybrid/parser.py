@@ -105,9 +105,15 @@ class _Parser(Evaluator):
 
     def _stages(self, statements: Sequence[Statement]) -> list[Stage]:
         """A stage per outermost loop, unless scalars are carried from one to the next."""
-        if not all(isinstance(statement, For) for statement in statements):
+        loops = [statement for statement in statements if isinstance(statement, For)]
+        if len(loops) < len(statements):
             return [Stage(statements)]
-        return [self._shareable.get(id(loop)) or Stage([loop]) for loop in statements]
+        return list(map(self._stage, loops))
+
+    def _stage(self, loop: For) -> Stage:
+        if loop.simd:  # it fills a tensor
+            return Stage([loop._replace(start=FIRST, stop=LAST)], loop.stop.data, loop.stop.data * _WORK_PER_ACCESS)
+        return self._shareable.get(id(loop)) or Stage([loop])
 
     def _block(self, nodes: Sequence[ast.stmt]) -> None:
         for node in nodes:
@@ -123,8 +129,9 @@ class _Parser(Evaluator):
                     self._for(target, self.value(function), self.value(ast.Tuple(args)), body)
                 case ast.If(test, then, otherwise):
                     self._if(self.scalar(test), then, otherwise)
-                case ast.Assert(test):
-                    failure = Fail(f"{self.place}: the assertion `{ast.unparse(test)}` failed")
+                case ast.Assert(test, message):
+                    own = message.value if isinstance(message, ast.Constant) else None
+                    failure = Fail(f"{self.place}: {own or f'the assertion `{ast.unparse(test)}` failed'!s}")
                     if isinstance(holds := self.scalar(test), Traced) or not holds:
                         self.builder.statements.append(If(self.builder.expr(holds, "bool"), [], [failure]))
                 case ast.With(items, body) if all(self._is_hint(item.context_expr) for item in items):
@@ -227,6 +234,9 @@ class _Parser(Evaluator):
         (first_low, first_high), (last_low, last_high) = bounds_of(start), bounds_of(stop)
         bounds = (first_low, last_high - 1) if step > 0 else (last_low + 1, first_high)
         counter, limits = variable("int64", "i"), [self.builder.expr(limit, "int64") for limit in (start, stop)]
+        is_plain = step == 1 and not isinstance(start, Traced) and not isinstance(stop, Traced)
+        if is_plain and (start, stop) == (0, 1):  # the compiler then drops the loop
+            limits = [literal(0), literal(1)]
         index = scalar(counter, "int64", weak=True, bounds=bounds)
         turns, outer_turns = max(bounds[1] - bounds[0] + 1, 0), self._turns
         seen, self._turns = len(self.builder.accesses), outer_turns * (int(turns) if math.isfinite(turns) else 1)
@@ -238,7 +248,6 @@ class _Parser(Evaluator):
         accesses = self.builder.accesses[seen:]
         self._work, self._turns = max(self._work, self._turns * len(accesses) * _WORK_PER_ACCESS), outer_turns
         self.builder.statements.append(loop := For(counter, limits[0], limits[1], declarations + statements, int(step)))
-        is_plain = step == 1 and not isinstance(start, Traced) and not isinstance(stop, Traced)
         if len(self._declared) == 1 and is_plain and _is_independent(index, accesses):
             shared = loop._replace(start=limits[0] + FIRST, stop=limits[0] + LAST)
             self._shareable[id(loop)] = Stage([shared], max(stop - start, 0), self._work + 1)

@@ -1,4 +1,4 @@
-"""NumPy's reductions, scans and products."""
+"""NumPy's reductions and products."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from opreg_akg.hybrid.kernel import kernel
 from opreg_akg.ir import graph as ir
 from opreg_akg.ir.scalar import computed
 from opreg_akg.refusal import Refused
@@ -18,6 +17,15 @@ from opreg_akg.tracing.tensor import FUNCTIONS, Tensor, implements, tensor
 from opreg_akg.tracing.ufuncs import ON_BOOLS, apply, is_float, where
 
 Axes = int | Sequence[int] | None
+
+_REDUCERS = {
+    np.add: np.sum,
+    np.multiply: np.prod,
+    np.maximum: np.max,
+    np.minimum: np.min,
+    np.logical_or: np.any,
+    np.logical_and: np.all,
+}
 
 
 def _axes(a: Tensor, axis: Axes) -> tuple[int, ...]:
@@ -34,13 +42,13 @@ def _reduce(operator: str, a: Tensor, axis: Axes, keepdims: bool, dtype: str) ->
     )
 
 
-def _total_dtype(a: Tensor, dtype: Any) -> str:
+def total_dtype(a: Tensor, dtype: Any) -> str:
     """Small integers are summed as large ones."""
     return name_of(np.empty(0, a.dtype).sum(dtype=dtype).dtype)
 
 
 def _total(operator: str, a: Tensor, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
-    return _reduce(operator, a, axis, keepdims, _total_dtype(a, dtype))
+    return _reduce(operator, a, axis, keepdims, total_dtype(a, dtype))
 
 
 def _extreme(operator: str, a: Tensor, axis: Axes = None, *, keepdims: bool = False, initial: Any = None) -> Any:
@@ -113,46 +121,6 @@ def norm(x: Tensor, ord: Any = None, axis: Axes = None, keepdims: bool = False) 
     raise Refused("unknown-call", f"the norm of order {ord} is not compiled")
 
 
-@kernel
-def _running(rows: Any, multiplies: bool) -> Any:
-    totals = output_tensor(rows.shape, rows.dtype)  # type: ignore[name-defined]  # noqa: F821
-    for row in range(rows.shape[0]):
-        for column in range(rows.shape[2]):
-            totals[row, 0, column] = rows[row, 0, column]
-        for at in range(1, rows.shape[1]):
-            for column in range(rows.shape[2]):
-                before, value = totals[row, at - 1, column], rows[row, at, column]
-                totals[row, at, column] = before * value if multiplies else before + value
-    return totals
-
-
-@kernel
-def _running_along_rows(rows: Any, multiplies: bool) -> Any:
-    """With one column, the total can stay in a register."""
-    totals = output_tensor(rows.shape, rows.dtype)  # type: ignore[name-defined]  # noqa: F821
-    for row in range(rows.shape[0]):
-        total = rows[row, 0, 0]
-        totals[row, 0, 0] = total
-        for at in range(1, rows.shape[1]):
-            total = total * rows[row, at, 0] if multiplies else total + rows[row, at, 0]
-            totals[row, at, 0] = total
-    return totals
-
-
-def _scan(multiplies: bool, a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
-    a = tensor(a if axis is not None else a.flatten(), _total_dtype(a, dtype))
-    axis = normalize_axis_index(axis or 0, a.ndim)
-    if not a.size:
-        return Tensor(a.node)
-    rows = a.reshape(math.prod(a.shape[:axis]), a.shape[axis], -1)
-    totals = (_running if rows.shape[2] > 1 else _running_along_rows)(rows, multiplies).node
-    totals.origin = ir.Origin("cumprod" if multiplies else "cumsum", (rows.node,))
-    return Tensor(ir.reshape(totals, a.shape))
-
-
-FUNCTIONS[np.cumsum], FUNCTIONS[np.cumprod] = partial(_scan, False), partial(_scan, True)
-
-
 @implements(np.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = tensor(a), tensor(b)
@@ -175,3 +143,6 @@ def dot(a: Any, b: Any) -> Any:
 
 
 FUNCTIONS[np.outer] = lambda a, b: tensor(a).flatten()[:, None] * tensor(b).flatten()
+
+for _ufunc, _function in _REDUCERS.items():
+    FUNCTIONS[_ufunc, "reduce"] = FUNCTIONS[_function]

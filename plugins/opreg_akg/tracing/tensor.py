@@ -19,20 +19,12 @@ from opreg_akg.tracing.ufuncs import call_ufunc
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # NumPy's function -> ours; functions.py and reductions.py fill it
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # NumPy's function -> ours; the modules beside this one fill it
 
 _METHODS = frozenset(
     """sum mean var std max min prod any all argmax argmin cumsum cumprod clip round take dot repeat
     squeeze swapaxes ravel copy conj conjugate""".split()  # noqa: SIM905
 )
-_REDUCERS = {
-    np.add: np.sum,
-    np.multiply: np.prod,
-    np.maximum: np.max,
-    np.minimum: np.min,
-    np.logical_or: np.any,
-    np.logical_and: np.all,
-}
 _NO_KEY = object()
 
 
@@ -157,8 +149,8 @@ class Tensor(Traced, NDArrayOperatorsMixin):
             from opreg_akg.tracing.complex import complex_ufunc
 
             return complex_ufunc(ufunc, method, operands, out or keywords)
-        if method == "reduce" and ufunc in _REDUCERS and out is None:
-            return FUNCTIONS[_REDUCERS[ufunc]](*operands, **{"axis": 0} | keywords)
+        if (ufunc, method) in FUNCTIONS and out is None:
+            return FUNCTIONS[ufunc, method](*operands, **{"axis": 0} | keywords)
         if ufunc is np.divmod and out is None:
             return np.floor_divide(*operands, **keywords), np.remainder(*operands, **keywords)
         if method != "__call__" or keywords.keys() - {"dtype"}:

@@ -9,7 +9,7 @@ import opreg
 from opreg_akg.gradient.calls import with_named_gradient
 from opreg_akg.ir.graph import Graph, Node, ordered
 from opreg_akg.refusal import Refused, users_line
-from opreg_akg.tracing import functions, reductions  # noqa: F401 (importing them registers them with Tensor)
+from opreg_akg.tracing import functions, reductions, scans  # noqa: F401 (importing them registers them with Tensor)
 from opreg_akg.tracing.complex import PART_DTYPES, Complex
 from opreg_akg.tracing.namespace import with_traced_numpy
 from opreg_akg.tracing.operands import WEAK, name_of, node_of

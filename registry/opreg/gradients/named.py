@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from opreg.calls.plan import as_outputs
 from opreg.errors import ArgumentError, GradientError
 from opreg.gradients.tensors import Registered, check_wrt, flat_ports, input_ports, is_floating, zeros
@@ -71,7 +69,7 @@ class Named:
             if tensors[at] is None:
                 tensors[at] = self._missing(route, inputs, attrs, at - len(inputs) - len(cotangents))
         for at in route.ignored:
-            if cotangents[at] is not None and np.any(cotangents[at]):
+            if cotangents[at] is not None and cotangents[at].any():
                 raise self._error(
                     f"takes no cotangent for {route.outputs[at].name}, so no gradient can pass through it"
                 )
@@ -129,7 +127,8 @@ class Named:
 
 
 def _cast_back(gradient: Any, source: Any) -> Any:
-    return gradient.astype(source.dtype, copy=False) if is_floating(_spec(gradient)) else gradient
+    is_cast = gradient.dtype != source.dtype and is_floating(_spec(gradient))
+    return gradient.astype(source.dtype) if is_cast else gradient
 
 
 def _spec(tensor: Any) -> TensorSpec | None:

@@ -1,0 +1,1 @@
+"""Kernels for the ops that have one beside their reference."""

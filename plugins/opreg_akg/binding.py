@@ -9,10 +9,11 @@ import numpy as np
 import opreg
 from opreg_akg import threads
 from opreg_akg.codegen.emit import ENTRY
-from opreg_aot.abi import KERNEL, Tables, ffi
+from opreg_aot.abi import ffi
 from opreg_aot.launcher import Entry, Launch, native_kernel
 from opreg_aot.library import Library
 
+_STEP = "int(*)(int, void **)"  # a step has the AOT signature, but reads no more of it than this
 _LARGEST_HEAP_BLOCK = 31 << 20  # glibc learns nothing from a block above 32 MiB
 
 
@@ -53,15 +54,14 @@ def bind(binding: Binding, library: Library, inputs: Sequence[Any], artifacts: M
     outputs = [*binding.outputs, *(inputs[at] for at in updates)]
     opreg.check_fits_in_memory("the kernel", [*extras, opreg.TensorSpec("uint8", [binding.scratch_bytes])])
     _keep_in_heap(binding.scratch_bytes + sum(spec.nbytes or 0 for spec in (*outputs, *extras)))
-    tables = Tables([*inputs, opreg.TensorSpec("int64", [len(slots) // 8]), *extras, *outputs])
     constants = [np.frombuffer(slots, np.int64).copy(), *binding.constants]
     steps: list[Any] = [
-        ffi.cast(KERNEL, library.require(step, library.path)) if isinstance(step, str) else step
+        ffi.cast(_STEP, library.require(step, library.path)) if isinstance(step, str) else step
         for step in binding.steps
     ]
     entry = steps[0] if list(binding.steps) == [ENTRY] else _in_steps(steps, binding, len(inputs))
     artifacts = {**artifacts, "kernel.so": library.image, "slots.bin": slots}
-    launch = Launch(inputs, outputs, binding.overwrites, tables, constants, aligned=False)
+    launch = Launch(inputs, outputs, binding.overwrites, None, constants, aligned=False)
     kernel = native_kernel(Entry(entry, ffi.NULL, fail), launch, artifacts)
     if not updates:
         return kernel
@@ -81,11 +81,11 @@ def _keep_in_heap(size: int) -> None:
 
 
 def _in_steps(steps: Sequence[Any], binding: Binding, inputs: int) -> Callable[..., int]:
-    """Native steps with matrix products between them, as one function that has the AOT signature."""
+    """Native steps with matrix products between them, as one function like a step."""
     extras = enumerate(zip(binding.extras, binding.constants, strict=True), inputs + 1)
     temporaries = [(at, spec.shape or (), opreg.numpy_dtype(spec.dtype)) for at, (spec, own) in extras if own is None]
 
-    def entry(count: int, params: Sequence[Any], *tables: Any) -> int:
+    def entry(count: int, params: Sequence[Any]) -> int:
         pointers = list(params)
         for at, shape, dtype in temporaries:
             pointers[at] = ffi.from_buffer(np.empty(shape, dtype))
@@ -93,7 +93,7 @@ def _in_steps(steps: Sequence[Any], binding: Binding, inputs: int) -> Callable[.
             if isinstance(step, list):
                 a, b, result = (np.ndarray(m.shape, m.dtype, ffi.buffer(pointers[m.param])) for m in step)
                 np.matmul(a.transpose(step[0].order), b.transpose(step[1].order), out=result)
-            elif status := step(count, pointers, *tables):
+            elif status := step(count, pointers):
                 return int(status)
         return 0
 

@@ -12,7 +12,7 @@ from opreg_akg.binding import bind
 from opreg_akg.prebuilt import Prebuilt, save
 from opreg_akg.refusal import Refused, users_line
 from opreg_akg.runtime import Compiler
-from opreg_akg.tracing.trace import Trace, check_outputs, function_of, same_constants, trace
+from opreg_akg.tracing.trace import Trace, check_outputs, same_constants, trace
 from opreg_aot.toolchain import NoCompiler, find_compiler
 
 _SAMPLE_SIZE = 16  # stands for a size that `select` or `build` leaves open
@@ -81,7 +81,7 @@ def opreg_build(request: opreg.Request) -> opreg.Kernel:
         return bind(*prebuilt.entry(request), _stored(request), {})
     traced = _trace_if_possible(request)
     if traced is None:
-        return opreg.Kernel(function_of(request))  # never run: a call builds again, with its real sizes
+        return opreg.Kernel.unrunnable("this kernel was built with open sizes", {})
     if request.is_static:
         check_outputs(request, traced.outputs)
     return _compiler(request).kernel(traced, _stored(request))

@@ -21,7 +21,7 @@ _LAUNCH = """
             params = ({pointers})
         except ValueError:
             return {name}({dense_parameters})
-        if status := entry({count}, {params}, ndims, shapes, dtypes, NULL, extra):
+        if status := entry({count}, {params}{tables}):
             raise fail(status)
         {finish}
 """
@@ -36,27 +36,27 @@ class Entry(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """The tensors of a launch, which `tables` describes."""
+    """The tensors of a launch."""
 
     inputs: Sequence[opreg.TensorSpec | None]
     outputs: Sequence[opreg.TensorSpec]
     overwritten: Mapping[int, int]
-    tables: Tables
+    tables: Tables | None  # None if the function takes only the count and the params, which spares a call 0.3 µs
     constants: Sequence[Any] = ()  # arrays, or None, that go between the inputs and the outputs in every call
     aligned: bool = True  # whether the kernel may count on more than its elements' own alignment
 
 
 def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) -> opreg.Kernel:
     inputs, outputs, overwritten, tables, constants, aligned = launch
-    make = _factory(tuple([spec is not None for spec in inputs]), len(constants), len(outputs), *overwritten.items())
+    present = tuple([spec is not None for spec in inputs])
+    make = _factory(present, len(constants), len(outputs), tables is not None, *overwritten.items())
     run, fill = make(
         *entry,
         _aligned if aligned else dense,
-        *(tables.ndims, tables.shapes, tables.dtypes),
+        tables,
         *(ffi.NULL if array is None else ffi.from_buffer(array) for array in constants),
         *(part for spec in outputs for part in (spec.device_shape, opreg.numpy_dtype(spec.dtype))),
     )
-    run.tables = fill.tables = tables  # it owns the memory that `shapes` points to
     return opreg.Kernel(run, artifacts, fill=fill, exact=True, native=(entry, launch))
 
 
@@ -72,7 +72,7 @@ def _aligned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 
 
 @lru_cache(maxsize=256)
-def _factory(present: tuple[bool, ...], constants: int, outputs: int, *overwritten: tuple[int, int]) -> Any:
+def _factory(present: tuple[bool, ...], constants: int, outputs: int, tables: bool, *overwritten: Any) -> Any:
     inputs, outs = [f"x{at}" for at in range(len(present))], [f"out{at}" for at in range(outputs)]
     xs = [x for x, there in zip(inputs, present, strict=True) if there]
     fixed, in_place = [f"constant{at}" for at in range(constants)], dict(overwritten)
@@ -89,6 +89,7 @@ def _factory(present: tuple[bool, ...], constants: int, outputs: int, *overwritt
             dense_parameters=", ".join(f"dense({x})" if x in xs else x for x in parameters),
             count=len(pointers),
             params="params" if pointers else "NULL",
+            tables=", tables.ndims, tables.shapes, tables.dtypes, NULL, extra" if tables else "",
             finish="\n        ".join(finish),
         )
 
@@ -101,7 +102,7 @@ def _factory(present: tuple[bool, ...], constants: int, outputs: int, *overwritt
         [f"y{at} = out{at} if out{at}.base is None else dense(out{at})" for at in fresh],
         [f"if {y} is not {out}: {out}[...] = {y}" for y, out in zip(ys, outs, strict=True)],
     )
-    source = f"def make(entry, extra, fail, dense, ndims, shapes, dtypes, {closure}):{run}{fill}    return run, fill"
+    source = f"def make(entry, extra, fail, dense, tables, {closure}):{run}{fill}    return run, fill"
     namespace = {"empty": np.empty, "pointer": ffi.from_buffer, "NULL": ffi.NULL}
     exec(compile(source, "<native launch>", "exec"), namespace)
     return namespace["make"]

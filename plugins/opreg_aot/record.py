@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import opreg
-from opreg_aot.abi import ffi
+from opreg_aot.abi import Tables, ffi
 from opreg_aot.launcher import ALIGNMENT, Entry, Launch
 
 _Explain = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(ctypes.c_char), ctypes.c_size_t)
@@ -45,7 +45,8 @@ def record_of(call: opreg.bridging.Call) -> Record | None:
     params = [None if array is None else array.ctypes.data for array in fixed] + [None] * len(launch.outputs)
     inputs = {at: x for at, x in enumerate(call.tensors) if isinstance(x, opreg.TensorSpec)}
     tensors = inputs | dict(enumerate(launch.outputs, len(fixed)))
-    pointers = entry.function, launch.tables.ndims, launch.tables.shapes, launch.tables.dtypes, entry.extra
+    tables = launch.tables or Tables(())
+    pointers = entry.function, tables.ndims, tables.shapes, tables.dtypes, entry.extra
     record = Record(
         *(int(ffi.cast("uintptr_t", pointer)) for pointer in pointers),
         _array(ctypes.c_void_p, params),

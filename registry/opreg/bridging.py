@@ -7,10 +7,10 @@ from opreg.calls.arrays import as_arrays
 from opreg.calls.plan import as_outputs, as_result
 from opreg.errors import InferError
 from opreg.model.definition import Port
+from opreg.model.ports import by_port, overwritten
 from opreg.model.spec import TensorSpec
 from opreg.op import Op, narrowing_of, pipeline_of
 from opreg.queries.fingerprint import digest_of
-from opreg.stages.arguments import by_port
 from opreg.stages.dtypes import LITERALS
 from opreg.stages.literals import literal_arrays
 from opreg.stages.symbolic import Shaped, infer_symbolic
@@ -46,8 +46,7 @@ class Call(NamedTuple):
     @property
     def overwritten(self) -> dict[int, int]:
         """For each in-place output, the position of the tensor that it overwrites."""
-        names = [port.name for port in self.ports]
-        return {at: names.index(port.inplace) for at, port in enumerate(self.op.outputs) if port.inplace}
+        return overwritten(self.ports, self.op.outputs)
 
     @property
     def operands(self) -> list[int]:

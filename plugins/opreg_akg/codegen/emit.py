@@ -160,9 +160,9 @@ class _Emitter:
                     places = f"&{self._place(target)}, &{self._place(source)}"
                     yield f"all_to_{target.dtype}({places}, {self._code(length)});"
                 case _:
-                    tile, source, *numbers = statement
+                    tile, whole, *numbers = statement
                     self._declarations[f"TRANSPOSE({8 * _itemsize(tile)})"] = None
-                    buffers = f"{self._buffer(tile)}, {self._buffer(source)}"
+                    buffers = f"{self._buffer(tile)}, {self._buffer(whole)}"
                     yield f"transpose{8 * _itemsize(tile)}({buffers} + {', '.join(map(self._code, numbers))});"
 
     def _buffer(self, buffer: Buffer) -> str:

@@ -15,6 +15,7 @@ Scope = dict[Loop | Value, Expr]  # the loops that are open, and the values that
 Inner = Callable[[Scope], list[Statement]]
 
 _TINY = 4  # an innermost axis up to this long, such as x, y, z, is unrolled
+_COSTS = {"load": 3, "divide": 3, "sqrt": 3} | dict.fromkeys(POLYNOMIAL, 20) | dict.fromkeys(LIBRARY, 40)  # else 1
 _WORTH_KEEPING = LIBRARY | POLYNOMIAL | {"reduce"}
 
 
@@ -71,7 +72,7 @@ class Nest:
     def work(self) -> int:
         """Roughly how many scalar operations the stage takes."""
         return sum(
-            _cost(value) * math.prod(map(self.extent, self.kept(list(value.free)))) for value in self.values
+            _COSTS.get(value.op, 1) * math.prod(map(self.extent, self.kept(list(value.free)))) for value in self.values
         ) + sum(4 * math.prod(map(self.extent, loops)) for loops in self._write_loops)
 
     def address(self, affine: Affine, scope: Scope) -> Expr:
@@ -210,15 +211,3 @@ class Nest:
 def _has_passes(roots: Sequence[Value], scope: Scope) -> bool:
     """Whether a reduction is still to be computed under the roots."""
     return any(value.op == "reduce" and value not in scope for value in walk(roots, scope.__contains__))
-
-
-def _cost(value: Value) -> int:
-    return (
-        40
-        if value.op in LIBRARY
-        else 20
-        if value.op in POLYNOMIAL
-        else 3
-        if value.op in ("load", "divide", "sqrt")
-        else 1
-    )

@@ -122,17 +122,12 @@ def check_outputs(request: opreg.Request, made: Sequence[opreg.TensorSpec]) -> N
 
 
 def same_constants(first: Graph, second: Graph) -> bool:
-    def facts(graph: Graph) -> list[Any]:
-        return [
-            node.data.tobytes()
-            if node.op == "array"
-            else repr(node.data)
-            if node.op in ("scalar", "map", "view")
-            else node.op
-            for node in graph.nodes
-        ]
+    def fact(node: Node) -> Any:
+        if node.op == "array":
+            return node.data.tobytes()
+        return repr(node.data) if node.op in ("scalar", "map", "view") else node.op
 
-    return facts(first) == facts(second)
+    return list(map(fact, first.nodes)) == list(map(fact, second.nodes))
 
 
 def inline(

@@ -8,7 +8,10 @@ from opreg.plugins.loader import Plugin, Plugins
 
 
 class Callers:
-    """For one op. `by_type` has what is known so far, with None for a type that no bridge takes."""
+    """What one op has for tensors that are no arrays: a framework's, or a tracing backend's stand-ins.
+
+    `by_type` has what is known so far, with None for a type that no bridge takes.
+    """
 
     def __init__(self, plugins: Plugins, ask: Callable[[Plugin], Callable[..., Any]], backward: Any = None) -> None:
         self._plugins, self._ask = plugins, ask

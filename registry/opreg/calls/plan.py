@@ -39,9 +39,12 @@ class Plan:
         self.run: Callable[..., Any] = self._run_in_full
         self.checked = True
         self._fill = None
+        self._sole_output = None  # the dtype and shape of an `out=` that needs no further look
         if not (self._converts or self.written) and len(built.outputs) == len(request.outputs):
             if kernel.exact:
                 self.run, self._fill = kernel.run, None if literals else kernel.fill
+                if self._fill and len(built.outputs) == 1:
+                    self._sole_output = numpy_dtype(built.outputs[0].dtype), built.outputs[0].shape
             elif len(built.outputs) > 1:
                 self.run = lambda *inputs: tuple(self._check([kernel.run(*inputs)], inputs))
             elif built.outputs and (spec := built.outputs[0]).is_static:
@@ -69,7 +72,13 @@ class Plan:
 
     def call(self, inputs: Sequence[Any], out: Any) -> Any:
         try:
-            return self._run_checked(inputs) if out is None else self._run_into(inputs, self._destinations(out))
+            if out is None:
+                return self._run_checked(inputs)
+            is_usual = type(out) is np.ndarray and (out.dtype, out.shape) == self._sole_output and out.flags.carray
+            if is_usual and self._fill and not _shares_memory(out, inputs):
+                self._fill(*inputs, out)
+                return out
+            return self._run_into(inputs, self._destinations(out))
         except (Exception, SystemExit) as error:
             blamed = self.blame(error)
             raise blamed from blamed.__cause__

@@ -48,7 +48,8 @@ def prebuild(pipeline: Pipeline, arguments: Arguments, narrowing: Narrowing, cal
     Dispatcher(pipeline, narrowing, binder, build_for_call, lambda call: setattr(run, "__call__", call), callers).cool()
     is_whole_call = not built.choice.conversions and len(built.outputs) == len(built.request.outputs)
     native = built.kernel.native if is_whole_call else None
-    return evolve(built.kernel, run=run, fill=None, exact=False, updates=(), native=native)
+    cannot_run = built.kernel.cannot_run if built.request.is_static else None  # else a call builds another
+    return evolve(built.kernel, run=run, fill=None, exact=False, updates=(), native=native, cannot_run=cannot_run)
 
 
 def _covers(spec: Any, real: Any, names: dict[Dim, int]) -> bool:

@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from opreg.errors import KernelError
 from opreg.model.definition import Impl, OpDef, Port
+from opreg.model.ports import by_port, overwritten
 from opreg.model.spec import signature_text
 
 API_VERSION = 1
@@ -94,8 +95,7 @@ class Request:
     @property
     def overwritten(self) -> dict[int, int]:
         """For each in-place output, the position of the input that it overwrites."""
-        names = [port.name for port in self.input_ports]
-        return {at: names.index(port.inplace) for at, port in enumerate(self.output_ports) if port.inplace}
+        return overwritten(self.input_ports, self.output_ports)
 
     def bind(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """A user's function as one of the tensors alone, called as the manual says of pyfunc."""
@@ -110,10 +110,7 @@ class Request:
         if sum(port.variadic for port in self.op.inputs) < 2:
             return bound
         # A flat run of tensors would not tell several variadic ports apart, so each is passed as a list.
-        places = {port: [at for at, own in enumerate(self.input_ports) if own == port] for port in self.op.inputs}
-        return lambda *xs: bound(
-            *([xs[at] for at in own] if port.variadic else xs[own[0]] for port, own in places.items())
-        )
+        return lambda *xs: bound(*by_port(self.op.inputs, self.input_ports, xs, list))
 
 
 def _first_results(function: Callable[..., Any], count: int, *inputs: Any) -> Any:

@@ -32,14 +32,6 @@ class Arguments(NamedTuple):
         return ", ".join(f"{port.name}: {spec}" for port, spec in pairs if spec) or "no inputs"
 
 
-def by_port(inputs: Sequence[Port], ports: Sequence[Port], values: Sequence[Any], group: type = tuple) -> list[Any]:
-    """From a value per tensor back to one per input port; a variadic port has a `group` of them."""
-    groups: dict[str, list[Any]] = {port.name: [] for port in inputs}
-    for port, value in zip(ports, values, strict=True):
-        groups[port.name].append(value)
-    return [group(groups[port.name]) if port.variadic else groups[port.name][0] for port in inputs]
-
-
 class Binder:
     """Binds arguments for one op."""
 

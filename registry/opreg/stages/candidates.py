@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 from attrs import evolve
 
 from opreg.errors import ArgumentError, DefinitionError, suggest
 from opreg.model.definition import Impl, OpDef, Port
+from opreg.model.ports import by_port
 from opreg.plugins.api import Backend, Refusal, Request
 from opreg.plugins.loader import Plugin, Plugins
 from opreg.plugins.options import resolve_options
@@ -70,8 +70,7 @@ class Candidate:
             return arguments
         inputs: list[Any] = list(arguments.inputs)
         if sum(port.variadic for port in self.op.inputs) > 1:
-            groups = groupby(zip(arguments.ports, inputs, strict=True), key=lambda pair: pair[0])
-            inputs = [[spec for _, spec in group] if port.variadic else next(group)[1] for port, group in groups]
+            inputs = by_port(self.op.inputs, arguments.ports, inputs, list)
         while inputs and inputs[-1] is None:
             inputs.pop()
         given = {attr.name: value for attr in self.op.attrs if (value := arguments.attrs.get(attr.name)) is not None}

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from opreg.errors import ArgumentError, InferError, OpregError, PluginError, UnsettledError, blame, brief, plural
 from opreg.model.definition import OpDef, Port
 from opreg.model.dtypes import Cast, dtype_name
+from opreg.model.ports import by_port
 from opreg.model.spec import TensorSpec, as_shape, trusted_spec
 from opreg.plugins.functions import load_function
 from opreg.shapes.dims import ANY_SHAPE, Shape, show
 from opreg.shapes.logic import Contradiction, Learned, agree_shapes
-from opreg.stages.arguments import Arguments, Narrowing, by_port
+from opreg.stages.arguments import Arguments, Narrowing
 from opreg.stages.candidates import Candidate
 from opreg.stages.dtypes import allowed_dtypes, output_dtypes
 

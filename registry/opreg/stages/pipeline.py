@@ -43,15 +43,12 @@ class Pipeline:
         self.inference = Inference(op)
         self.winners = Winners(op)
         self.is_inlined = False  # into another op's kernel, which a change to this one outdates
-        self._plugins = plugins
-
-    @cached_property
-    def _all(self) -> list[Candidate]:
-        return [Candidate(self.op, impl, self._plugins) for impl in self.op.impls]
+        self._plugins, self._impls = plugins, op.impls
+        self._whole: Pipeline | None = None  # the one with all implementations, if this has only some
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        return self._all
+        return [Candidate(self.op, impl, self._plugins) for impl in self._impls]
 
     @property
     def has_gradient(self) -> bool:
@@ -61,8 +58,7 @@ class Pipeline:
     def of(self, impls: Sequence[Impl]) -> "Pipeline":
         """One that chooses among these implementations alone. The others still say what the outputs are."""
         pipeline = Pipeline(self.op, self._plugins, self.clock)
-        pipeline._all = self.candidates
-        pipeline.candidates = [Candidate(self.op, impl, self._plugins) for impl in impls]
+        pipeline._impls, pipeline._whole = tuple(impls), self
         return pipeline
 
     def infer(self, arguments: Arguments, narrowing: Narrowing) -> tuple[TensorSpec, ...]:
@@ -127,7 +123,7 @@ class Pipeline:
 
     def _advisers(self, narrowing: Narrowing) -> Iterator[Candidate]:
         """The backends to ask for what the rule leaves open: the one that the caller named goes first."""
-        advisers = [candidate for candidate in self._all if candidate.impl.signature is None]
+        advisers = [candidate for candidate in (self._whole or self).candidates if candidate.impl.signature is None]
         named = [candidate for candidate in advisers if candidate.impl.backend == narrowing.backend]
         yield from by_preference(named, narrowing.target)
         yield from by_preference([other for other in advisers if other not in named], narrowing.target)

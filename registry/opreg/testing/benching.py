@@ -11,8 +11,8 @@ import numpy as np
 from opreg.calls.plan import as_outputs
 from opreg.errors import ArgumentError, OpregError, SelectionError
 from opreg.model.definition import Impl
+from opreg.model.ports import by_port
 from opreg.op import Op, forget_plans, narrowing_of, pipeline_of, with_only
-from opreg.stages.arguments import by_port
 from opreg.stages.winners import shape_class
 from opreg.testing.case import Case
 from opreg.testing.data import Call, make_call

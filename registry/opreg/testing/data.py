@@ -10,9 +10,10 @@ from opreg.calls.samples import random_array
 from opreg.errors import ArgumentError
 from opreg.model.arrays import Array
 from opreg.model.dtypes import DTYPES
+from opreg.model.ports import by_port
 from opreg.model.spec import TensorSpec
 from opreg.shapes.logic import Contradiction
-from opreg.stages.arguments import Arguments, Binder, by_port
+from opreg.stages.arguments import Arguments, Binder
 from opreg.stages.memory import check_fits_in_memory
 from opreg.testing.case import LARGE, Case
 from opreg.testing.large import can_be_large, enlarge

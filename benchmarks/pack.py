@@ -1,6 +1,6 @@
 """Every op of the standard pack beside its NumPy reference and torch, as whole calls.
 
-Arguments pick ops by name, and a size: `large`, or `small` for a few hundred elements, where the cost of a call shows.
+Arguments pick ops by name, and inputs: `large`; `float16`, which are as large; or `small`, a few hundred elements.
 """
 
 import sys
@@ -14,20 +14,21 @@ import opreg
 from measure import best_times, headline, print_table
 from pack_cases import cases
 
-PEERS, SIZES = ("NumPy", "torch"), ("small", "large")
+PEERS, SIZES = ("NumPy", "torch"), ("small", "large", "float16")
+# torch has no work to do for the first, no kernel for the next two, and no fast one for the rest, which would flatter us.
+NOT_IN_FLOAT16 = {"Cast", "Det", "LRN", "Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Attention"}
 
 
 def measure(op, case):
     op = op.using(outputs=case.outputs)
-    tensors = [x if x is None else torch.from_numpy(x) for x in case.inputs]
+    tensors = list(map(torch.from_numpy, case.inputs))
     contenders = {
         "opreg": partial(op, *case.inputs, **case.attrs),
         "NumPy": partial(op.using(backend="pyfunc"), *case.inputs, **case.attrs),
         "torch": partial(case.torch, *tensors),
     }
-    ours, theirs = (
-        result[0] if isinstance(result, tuple) else result for result in (contenders["opreg"](), contenders["torch"]())
-    )
+    exact = case.torch(*(x.float() if x.dtype == torch.half else x for x in tensors))  # else it rounds between steps
+    ours, theirs = (result[0] if isinstance(result, tuple) else result for result in (contenders["opreg"](), exact))
     np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3, err_msg=op.name)
     return op.select(*case.inputs, **case.attrs).backend, best_times(contenders, rounds=5, pause=0.005)
 
@@ -35,6 +36,10 @@ def measure(op, case):
 def table(registry, names, size):
     rows, ratios = [], []
     for name, case in cases(small=size == "small").items():
+        if size == "float16":
+            if name in NOT_IN_FLOAT16 or all(x.dtype != np.float32 for x in case.inputs):
+                continue
+            case = case._replace(inputs=[x.astype(size) if x.dtype == np.float32 else x for x in case.inputs])
         if name in names or not names:
             backend, times = measure(registry[f"std::{name}"], case)
             ratios.append([times[peer] / times["opreg"] for peer in PEERS])

@@ -143,3 +143,10 @@ def test_long_windows_compile_to_the_same(std):
     for name in ("MaxPool", "AveragePool"):
         ours, theirs = (std[name].using(backend=backend)(x, **attrs) for backend in ("akg", "pyfunc"))
         np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("int32", 8), ("int32", 23), ("uint32", 23), ("int64", 24), ("int64", 40)])
+def test_large_integer_products_are_exact_and_wrap(dtype, bits):
+    a, b = np.random.default_rng(0).integers(2 ** (bits - 1), 2**bits, (2, 64, 64)).astype(dtype)
+    assert np.array_equal(opreg.Registry()["MatMul"](a, -b), a @ -b)
+    assert np.array_equal(opreg.Registry()["Gemm"](a, b, transB=True), a @ b.T)

@@ -153,7 +153,7 @@ op: Hardmax
 like: [AlongAxis, Plain]
 doc: 1 at the first greatest value along the axis, and 0 elsewhere.
 impls:
-  - {backend: aot, func: ../kernels/selection.cc:Hardmax, types: {T: [float32, float64]}}
+  - {backend: aot, func: ../kernels/selection.cc:Hardmax}
 ---
 op: Dropout
 like: [Float, Fused]

@@ -165,7 +165,8 @@ types:
 inputs: {X: "T[*SX]", Y: "T1[*SY]"}
 outputs: {Z: "T[*broadcast(SX, SY)]"}
 impls:
-  # Floats only: a vector pow may fall just short of a whole number.
+  # Not an integer to the power of a float: a vector pow may fall just short of a whole number.
+  - {backend: akg, func: opreg_ops.references.maths:Pow, types: {T: [int32, int64], T1: integer}}
   - {backend: akg, func: opreg_ops.references.maths:Pow, types: {T: floating}}
 ---
 template: Variadic

@@ -125,4 +125,4 @@ outputs:
 requires:
   - 0 <= value(K)[0] <= S[axis]
 impls:
-  - {backend: aot, func: ../kernels/selection.cc:TopK, types: {T: [int32, int64, float32, float64]}}
+  - {backend: aot, func: ../kernels/selection.cc:TopK, types: {T: [int32, int64, floating]}}

@@ -1,6 +1,7 @@
 // TopK and Hardmax for the aot backend. As in NumPy, NaN is above every number.
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -21,9 +22,22 @@ struct Lines {
   }
 };
 
+// float16 or bfloat16, by the bits of its infinity and its 1. All that is needed of it is its order.
+template <int kInfinity, int kOne>
+struct Narrow {
+  uint16_t bits;
+
+  Narrow(bool is_one = false) : bits(is_one ? kOne : 0) {}
+  int Size() const { return bits & 0x7fff; }
+  int Rank() const { return bits & 0x8000 ? -Size() : Size(); }
+  bool operator<=(Narrow other) const { return std::max(Size(), other.Size()) <= kInfinity && Rank() <= other.Rank(); }
+};
+using Float16 = Narrow<0x7c00, 0x3c00>;
+using BFloat16 = Narrow<0x7f80, 0x3f80>;
+
 template <typename T>
 bool Above(T a, T b) {
-  return !(a <= b) && b == b;
+  return !(a <= b) && b <= b;
 }
 
 // Keeps up to 2k candidates. Each time that they are cut down to k, the last of those is the one to beat.
@@ -60,42 +74,46 @@ void Select(const Lines &lines, int64_t k, const T *x, T *values, int64_t *indic
 }
 
 template <typename T>
-void TopKOf(const Lines &lines, int64_t k, bool largest, void **params) {
-  (largest ? Select<T, true> : Select<T, false>)(lines, k, static_cast<const T *>(params[0]),
-                                                 static_cast<T *>(params[2]), static_cast<int64_t *>(params[3]));
-}
-
-template <typename T>
-void HardmaxOf(const Lines &lines, void **params) {
+void MarkPeaks(const Lines &lines, const T *x, T *y) {
   const int64_t step = lines.inner;
-  const T *x = static_cast<const T *>(params[0]);
-  T *y = static_cast<T *>(params[1]);
-  std::fill_n(y, lines.outer * lines.length * step, 0);
+  std::fill_n(y, lines.outer * lines.length * step, T(0));
   for (int64_t line = 0; lines.length > 0 && line < lines.outer * step; ++line) {
     const int64_t start = line / step * lines.length * step + line % step;
     int64_t best = start;
     T peak = x[start];
     for (int64_t at = start; at < start + lines.length * step; at += step)
       if (Above(x[at], peak)) peak = x[best = at];
-    y[best] = 1;
+    y[best] = T(1);
   }
 }
 
-bool Is(const char *dtype, const char *name) { return std::strcmp(dtype, name) == 0; }
+// Calls `body` with the data as a pointer to its own type.
+template <typename Body>
+int WithType(const char *dtype, void *data, Body body) {
+  auto is = [&](const char *name) { return std::strcmp(dtype, name) == 0; };
+  if (is("float16")) body(static_cast<Float16 *>(data));
+  else if (is("bfloat16")) body(static_cast<BFloat16 *>(data));
+  else if (is("float32")) body(static_cast<float *>(data));
+  else if (is("float64")) body(static_cast<double *>(data));
+  else if (is("int32")) body(static_cast<int32_t *>(data));
+  else if (is("int64")) body(static_cast<int64_t *>(data));
+  else return 1;
+  return 0;
+}
 
 }  // namespace
 
 extern "C" int TopK(int, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *, void *extra) {
   const Lines lines(ndims[0], shapes[0], extra);
-  const auto run = Is(dtypes[0], "float32")   ? TopKOf<float>
-                   : Is(dtypes[0], "float64") ? TopKOf<double>
-                   : Is(dtypes[0], "int32")   ? TopKOf<int32_t>
-                                              : TopKOf<int64_t>;
-  run(lines, shapes[2][lines.axis], static_cast<AotExtra *>(extra)->Attr<bool>("largest"), params);
-  return 0;
+  const bool largest = static_cast<AotExtra *>(extra)->Attr<bool>("largest");
+  return WithType(dtypes[0], params[0], [&](auto *x) {
+    using T = std::remove_pointer_t<decltype(x)>;
+    const auto select = largest ? Select<T, true> : Select<T, false>;
+    select(lines, shapes[2][lines.axis], x, static_cast<T *>(params[2]), static_cast<int64_t *>(params[3]));
+  });
 }
 
 extern "C" int Hardmax(int, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *, void *extra) {
-  (Is(dtypes[0], "float32") ? HardmaxOf<float> : HardmaxOf<double>)(Lines(ndims[0], shapes[0], extra), params);
-  return 0;
+  const Lines lines(ndims[0], shapes[0], extra);
+  return WithType(dtypes[0], params[0], [&](auto *x) { MarkPeaks(lines, x, static_cast<decltype(x)>(params[1])); });
 }

@@ -28,20 +28,25 @@ def GatherND(x: Array, indices: Array, batch_dims: int) -> Array:
 
 
 def _scatter(x: Array, key: tuple[Any, ...], updates: Array, reduction: str) -> Array:
-    y = x.copy()
     if reduction == "none":
+        y = x.copy()
         y[*(index.copy() for index in key)] = updates.copy()  # in row-major order, so that the last update wins
-    elif reduction == "mean":
+        return y
+    return _combined(x, updates, key=key, reduction=reduction)
+
+
+@computed
+def _combined(x: Array, updates: Array, key: tuple[Any, ...], reduction: str) -> Array:
+    y = x.copy()
+    if reduction == "mean":
         counts, y = np.ones(x.shape, np.int64), y.astype(object if is_integer(x) else np.result_type(x, np.float64))
         np.add.at(counts, key, 1)
         np.add.at(y, key, updates.astype(y.dtype))  # Python's integers, whose sums do not overflow
         return y // counts if is_integer(x) else y / counts
-    else:
-        COMBINE[reduction].at(y, key, updates)
+    COMBINE[reduction].at(y, key, updates)
     return y
 
 
-@computed
 def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
     size, key = x.shape[axis], list(np.indices(indices.shape, sparse=True))
     if indices.size and not -size <= indices.min() <= indices.max() < size:
@@ -52,7 +57,6 @@ def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reducti
     return _scatter(x.ravel(), (np.ravel(places),), updates.ravel(), reduction).reshape(x.shape)
 
 
-@computed
 def ScatterND(x: Array, indices: Array, updates: Array, reduction: str) -> Array:
     whole = np.zeros(indices.shape[:-1], np.intp)  # under a new first axis, an empty index names the whole tensor
     return _scatter(x[None], (whole, *_components(indices)), updates, reduction)[0]

@@ -5,15 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from opreg_ops.references.precision import Array, cast, computed, quiet, widened
+from opreg_ops.references.precision import Array, cast, computed, is_integer, quiet, widened
 
-MatMul = computed(np.matmul)
 Det = computed(np.linalg.det)
+
+
+def _product(a: Array, b: Array) -> Array:
+    """NumPy multiplies integer matrices fifty times as slowly as BLAS does float64, in which small sums are exact."""
+    if is_integer(a) and type(a) is type(b) is np.ndarray and min(a.size, b.size) > 500:
+        largest = math.prod(max(int(x.max()), -int(x.min())) for x in (a, b))
+        if largest * a.shape[-1] <= 2**53:
+            return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(a.dtype, copy=False)
+    return a @ b
+
+
+MatMul = computed(_product)
 
 
 @computed
 def Gemm(a: Array, b: Array, c: Array, alpha: float, beta: float, transA: bool, transB: bool) -> Array:
-    y = (a.mT if transA and a.ndim > 1 else a) @ (b.T if transB else b)
+    y = _product(a.mT if transA and a.ndim > 1 else a, b.T if transB else b)
     y = y if alpha == 1 else alpha * y
     return y if c is None or beta == 0 else y + (c if beta == 1 else beta * c)
 

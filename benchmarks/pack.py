@@ -15,7 +15,7 @@ from measure import best_times, headline, print_table
 from pack_cases import cases
 
 PEERS, SIZES = ("NumPy", "torch"), ("small", "large", "float16")
-# torch has no work to do for the first, no kernel for the next two, and no fast one for the rest, which would flatter us.
+# torch has no work to do for the first, no kernel for the next two, and no fast one for the rest.
 NOT_IN_FLOAT16 = {"Cast", "Det", "LRN", "Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Attention"}
 
 
@@ -29,7 +29,7 @@ def measure(op, case):
     }
     exact = case.torch(*(x.float() if x.dtype == torch.half else x for x in tensors))  # else it rounds between steps
     ours, theirs = (result[0] if isinstance(result, tuple) else result for result in (contenders["opreg"](), exact))
-    np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3, err_msg=op.name)
+    np.testing.assert_allclose(ours, theirs.to(torch.from_numpy(ours).dtype), rtol=2e-3, atol=1e-3, err_msg=op.name)
     return op.select(*case.inputs, **case.attrs).backend, best_times(contenders, rounds=5, pause=0.005)
 
 

@@ -135,7 +135,7 @@ typedef uint16_t __attribute__((vector_size(16), aligned(1), may_alias)) EightHa
     __asm__(instruction " %1, %0" : "=x"(eight) : "x"(*(const From *)from));     \
     *(To *)to = eight;                                                           \
   }                                                                              \
-  length &= 7  // which tells the compiler that the rest is not worth vectorising
+  length = length > 0 ? length & 7 : 0  // which tells the compiler that the rest is not worth vectorising
 #else
 #define BY_EIGHTS(...)
 #endif

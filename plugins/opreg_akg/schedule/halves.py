@@ -6,9 +6,8 @@ The CPU converts eight in one instruction. gcc does not use it in a loop, where 
 from collections.abc import Iterator, Sequence
 
 from opreg_akg.ir.loops import Assign, Buffer, Convert, For, Let, Statement, load
-from opreg_akg.ir.scalar import Expr, least, literal, variable
-
-_STRIP = 128
+from opreg_akg.ir.scalar import Expr, literal, variable
+from opreg_akg.schedule.lanes import LANES
 
 
 def convert_in_strips(statements: Sequence[Statement]) -> list[Statement]:
@@ -20,16 +19,22 @@ def _loop(loop: For) -> list[Statement]:
     body = [own for own in loop.body if isinstance(own, Let | Assign)]
     if not loop.simd or len(body) < len(loop.body):
         return [loop._replace(body=convert_in_strips(loop.body))]
-    if loop.stop.op == "literal" and loop.stop.data <= _STRIP:
-        return _strip(loop, body) or [loop]
-    first, last = variable("int64", "strip"), variable("int64", "stop")
-    if not (strip := _strip(loop._replace(start=first, stop=last), body)):
+    if loop.start.is_literal(0) and loop.stop.is_literal(LANES):
+        return _strip(body, loop.variable, loop.start, loop.stop) or [loop]
+    # A strip of a fixed length stays in registers. One shorter strip takes the rest.
+    first, whole = variable("int64", "strip"), variable("int64", "whole")
+    if not (strip := _strip(body, loop.variable, first, literal(LANES))):
         return [loop]
-    return [For(first, loop.start, loop.stop, [Let(last, least(first + _STRIP, loop.stop)), *strip], _STRIP)]
+    return [
+        Let(whole, loop.stop - (loop.stop - loop.start) % LANES),
+        For(first, loop.start, whole, strip, step=LANES),
+        *_strip(body, loop.variable, whole, loop.stop - whole),
+    ]
 
 
-def _strip(loop: For, body: list[Let | Assign]) -> list[Statement]:
-    """The loop on float32 copies, with the conversions around it. Empty if it has no dense run of float16."""
+def _strip(body: list[Let | Assign], counter: Expr, first: Expr, length: Expr) -> list[Statement]:
+    """So many turns on float32 copies, with the conversions around them. Empty if there is no dense run of float16."""
+    lane = variable("int64", "lane")
     values = {own.variable: own.value for own in body if isinstance(own, Let)}
     before: list[Statement] = []
     after: list[Statement] = []
@@ -39,26 +44,26 @@ def _strip(loop: For, body: list[Let | Assign]) -> list[Statement]:
         if element.op != "load" or element.dtype != "float16":
             return None
         others = list(_terms(element.args[0]))
-        if loop.variable in others:
-            others.remove(loop.variable)
-            if all(_variables(term).isdisjoint([loop.variable, *values]) for term in others):
-                return load(element.data, sum(others, loop.start))
+        if counter in others:
+            others.remove(counter)
+            if all(_variables(term).isdisjoint([counter, *values]) for term in others):
+                return load(element.data, sum(others, first))
         return None
 
     def on_copies(statement: Let | Assign) -> Let | Assign:
         cast = values.get(statement.value, statement.value) if isinstance(statement, Assign) else statement.value
         if cast.op == "cast":
-            copy, length = Buffer("stack", "float32", _STRIP), loop.stop - loop.start
+            copy = Buffer("stack", "float32", LANES)
             if isinstance(statement, Let) and (source := run_of(values.get(cast.args[0], cast))):
                 before.append(Convert(load(copy, literal(0)), source, length))
-                return Let(statement.variable, load(copy, loop.variable - loop.start))
+                return Let(statement.variable, load(copy, lane))
             if isinstance(statement, Assign) and (target := run_of(statement.target)):
                 after.append(Convert(target, load(copy, literal(0)), length))
-                return Assign(load(copy, loop.variable - loop.start), cast.args[0])
+                return Assign(load(copy, lane), cast.args[0])
         return statement
 
-    body = list(map(on_copies, body))
-    return [*before, loop._replace(body=_without_unused(body)), *after] if before or after else []
+    body = _without_unused([Let(counter, first + lane), *map(on_copies, body)])
+    return [*before, For(lane, literal(0), length, body, simd=True), *after] if before or after else []
 
 
 def _without_unused(body: list[Let | Assign]) -> list[Let | Assign]:

@@ -232,3 +232,17 @@ def test_a_plugin_adds_a_layout(install, reg):
         assert reg.op("Evens", **keys, backend="pyfunc")(lambda x: x[0].sum())([1, 10, 2, 20, 3]) == 6
     finally:
         plugin_formats.cache_clear()
+
+
+@pytest.mark.parametrize("format", ["NHWC", "NC1HWC0", "FRACTAL_NZ"])
+def test_a_size_that_only_the_kernel_knows_is_read_from_what_it_stored(reg, format):
+    ports = {"inputs": {"x": "float32[N, C, H, W]"}, "outputs": {"y": "float32[?, C, H, W]"}}
+    op = reg.op("First", **ports, backend="pyfunc", formats=[{"x": format, "y": format}])(lambda x: x[:1])
+    x = np.arange(120, dtype="float32").reshape(2, 3, 4, 5)
+    assert np.array_equal(op(x), x[:1])
+
+
+def test_a_padded_size_cannot_be_read_back():
+    stored = to_device(np.ones((2, 3, 4, 5), "float32"), "NC1HWC0")
+    with pytest.raises(opreg.ArgumentError, match=r"the size of axis 1 of \[2,\?,4,5\] must be known"):
+        to_host(stored, "NC1HWC0", (2, -1, 4, 5))

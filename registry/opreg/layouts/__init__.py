@@ -60,11 +60,13 @@ def copy_into(target: "Array", source: "Array") -> None:
 
 
 def to_host(stored: Any, format: str, shape: Any, **options: Any) -> "Array":
-    """The host array of this shape that `stored` holds."""
+    """The host array of this shape that `stored` holds. A size may be unknown if the format stores it as it is."""
     import numpy as np
 
     array = np.asarray(stored)
     with _naming(format):
+        if shape is not None and not all(map(is_known, shape := as_shape(shape))):
+            shape = _with_stored_sizes(shape, array, format, options)
         tensor, steps = _describe(shape, format, array.dtype, options)
         expected = _stored_shape(tensor, steps)
         if array.shape != expected:
@@ -72,6 +74,17 @@ def to_host(stored: Any, format: str, shape: Any, **options: Any) -> "Array":
         for step in reversed(_ordered(steps)):
             array = step.unpack(array)
         return array.reshape(shape)
+
+
+def _with_stored_sizes(shape: Shape, stored: "Array", format: str, options: Mapping[str, Any]) -> Shape:
+    named = as_shape([size if is_known(size) else f"size{at}" for at, size in enumerate(shape)])
+    sizes = dict(zip(_stored_shape(*_describe(named, format, stored.dtype, options)) or (), stored.shape, strict=False))
+    for at, size in enumerate(named):
+        if not (is_known(size) or size in sizes):
+            raise ArgumentError(
+                f"the size of axis {at} of {show(shape)} must be known, since the format does not keep it"
+            )
+    return tuple(size if is_known(size) else sizes[size] for size in named)
 
 
 @contextmanager

@@ -29,6 +29,7 @@ def main():
     signature = {"types": {"T": ["float32"]}, "outputs": {"y": "T[*S]"}, "backend": "pyfunc"}
     pair, many = {"a": "T[*S]", "b": "T[*S]"}, {f"x{at}": "T[*S]" for at in range(14)}
     add = registry.op("PyAdd", inputs=pair, **signature)(lambda a, b: a + b)
+    fused = registry.op("FusedAdd", inputs=pair, **signature | {"backend": "akg"})(lambda a, b: a + b)
     axpy = registry.op("Axpy", inputs=pair, attrs={"alpha": "float"}, **signature)(lambda a, b, alpha: a * alpha + b)
     first_two = registry.op("FirstTwo", inputs=many, **signature)(lambda a, b, *_: a + b)
     scale = registry.op("Scale", inputs={"a": "T[*S]", "s": "T[]"}, **signature)(lambda a, s: a * s)
@@ -56,7 +57,14 @@ def main():
     xs = [np.random.default_rng(seed).random(16, np.float32) for seed in range(14)]
     ts = [torch.from_numpy(x) for x in xs]
     (a, b), (ta, tb), (ma, mb) = xs[:2], ts[:2], map(mindspore.Tensor, xs[:2])
-    for result in (add(a, b), native(a, b), torch_add(ta, tb).numpy(), custom(ma, mb).asnumpy(), bare_tvm(a, b)):
+    for result in (
+        add(a, b),
+        fused(a, b),
+        native(a, b),
+        torch_add(ta, tb).numpy(),
+        custom(ma, mb).asnumpy(),
+        bare_tvm(a, b),
+    ):
         np.testing.assert_array_equal(result, a + b)
     built, out, strided = native.build(a, b), np.empty_like(a), np.repeat(a, 2)[::2]
     torch_strided, big = torch.from_numpy(strided), np.ones(2**22, np.float32)
@@ -68,6 +76,7 @@ def main():
             "torch": lambda: torch_add(ta, tb),
             "pyfunc": lambda: add(a, b),
             "aot": lambda: native(a, b),
+            "akg": lambda: fused(a, b),
             "mindspore": lambda: custom(ma, mb),
             "tvm": lambda: bare_tvm(a, b),
             "built": lambda: built(a, b),
@@ -86,6 +95,7 @@ def main():
         }
     )
     times |= best_times({"miss": lambda: add(x := next(unseen), x)})
+    times |= best_times({"akg miss": lambda: fused(x := next(unseen), x)})
     headline("A small call, Python kernel, against torch.library", times["torch"] / times["pyfunc"])
     headline("A small call, C++ kernel, against torch.library", times["torch"] / times["aot"])
     headline("A small call, C++ kernel, against bare tvm-ffi", times["tvm"] / times["aot"])
@@ -93,6 +103,7 @@ def main():
         comparison(work, times[ours], peer_name, times[theirs], bar)
         for work, ours, peer_name, theirs, bar in [
             ("warm `op(a, b)`, 16 float32, pyfunc", "pyfunc", TORCH, "torch", 0.5),
+            ("the same, akg", "akg", TORCH, "torch", None),
             ("the same, AOT", "aot", TORCH, "torch", 0.8),
             ("the same, AOT", "aot", "MindSpore `ops.Custom`", "mindspore", 1 / 15),
             ("the same, AOT", "aot", "bare tvm-ffi call and `np.empty`", "tvm", None),
@@ -105,6 +116,7 @@ def main():
             ("a strided input, AOT", "strided", TORCH, "torch strided", None),
             ("4M float32, AOT", "big", TORCH, "torch big", None),
             ("a shape that has no plan yet, pyfunc", "miss", TORCH, "torch", None),
+            ("the same, akg", "akg miss", TORCH, "torch", None),
         ]
     )
 

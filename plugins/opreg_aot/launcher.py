@@ -63,7 +63,7 @@ def native_kernel(entry: Entry, launch: Launch, artifacts: Mapping[str, bytes]) 
 def dense(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     """The array, or a copy if it is not row-major."""
     flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
+    return array if flags.c_contiguous and flags.aligned else opreg.layouts.row_major(array)
 
 
 def _aligned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

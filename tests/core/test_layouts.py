@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -246,3 +248,19 @@ def test_a_padded_size_cannot_be_read_back():
     stored = to_device(np.ones((2, 3, 4, 5), "float32"), "NC1HWC0")
     with pytest.raises(opreg.ArgumentError, match=r"the size of axis 1 of \[2,\?,4,5\] must be known"):
         to_host(stored, "NC1HWC0", (2, -1, 4, 5))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_row_major_copy_of_any_view(seed):
+    random = np.random.default_rng(seed)
+    whole = random.integers(0, 99, (6, 70, 90, 50)).astype(("int8", "float16", "float32")[seed % 3])
+    windows = np.lib.stride_tricks.sliding_window_view(whole[:3], 3, 3)
+    for view in (whole, whole[1:, :, 3:], whole[:, ::-1], whole[..., ::2], whole[:, :, None], windows):
+        view = view.transpose(random.permutation(view.ndim))
+        assert (copy := opreg.layouts.row_major(view)).flags.c_contiguous and np.array_equal(copy, view)
+
+
+def test_a_large_copy_after_the_main_thread_has_ended():
+    code = "import atexit, numpy, opreg; x = numpy.ones((999, 999)).T; opreg.layouts.row_major(x)\n"
+    code += "atexit.register(lambda: print(opreg.layouts.row_major(x).sum()))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "998001.0\n"

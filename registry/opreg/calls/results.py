@@ -9,6 +9,7 @@ import numpy as np
 
 from opreg.calls.arrays import is_masked, native
 from opreg.errors import KernelError, brief, plural
+from opreg.layouts import row_major
 from opreg.model.arrays import Array, name_of, numpy_dtype
 from opreg.model.spec import TensorSpec, trusted_spec
 from opreg.plugins.api import Request
@@ -37,7 +38,7 @@ class ResultChecker:
                 arrays[at] = _as_spec(arrays[at], self._stored[at], self._names[at])
             in_place = at in self._overwritten and arrays[at] is inputs[self._overwritten[at]]
             if not (in_place or (arrays[at].flags.carray and _is_unshared(arrays, at))):
-                arrays[at] = arrays[at].copy()
+                arrays[at] = row_major(arrays[at])
         return arrays
 
     def _split(self, result: Any, inputs: Sequence[Any]) -> list[Any]:

@@ -6,7 +6,8 @@ the format cannot hold the tensor.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from opreg.errors import ArgumentError, blame, brief, suggest
@@ -20,9 +21,10 @@ from opreg.shapes.dims import Shape, is_known, show
 if TYPE_CHECKING:
     from opreg.model.arrays import Array
 
-__all__ = ["Blocking", "Tensor", "check_convertible", "copy_into", "device_shape", "to_device", "to_host"]
+__all__ = ["Blocking", "Tensor", "check_convertible", "copy_into", "device_shape", "row_major", "to_device", "to_host"]
 
 _UNKNOWN_RANK = (-2,)  # as MindSpore and CANN write it
+_LARGE = 1 << 20  # bytes; below this, NumPy transposes about as quickly as we do
 
 
 def device_shape(shape: Any, format: str, dtype: Any = None, **options: Any) -> Shape | None:
@@ -57,6 +59,16 @@ def copy_into(target: "Array", source: "Array") -> None:
     from opreg.layouts.copying import copy
 
     copy(target, source)
+
+
+def row_major(array: "Array") -> "Array":
+    """As `array.copy()`, but quick for a transposed array too."""
+    if array.nbytes < _LARGE or not 0 < min(array.strides, default=0) < array.strides[-1]:
+        return array.copy()
+    import numpy as np
+
+    copy_into(copy := np.empty(array.shape, array.dtype), array)
+    return copy
 
 
 def to_host(stored: Any, format: str, shape: Any, **options: Any) -> "Array":

@@ -9,7 +9,8 @@ import itertools
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
@@ -40,10 +41,11 @@ def copy(target: Array, source: Array) -> None:
         copy_share((slice(None),))
         return
     shares = _shares(target, source, threads)
-    others = {_pool(os.getpid()).submit(copy_share, share): share for share in shares[1:]}
-    copy_share(shares[0])
-    for other, share in others.items():
-        if other.cancel():  # no thread has got to it yet
+    others: list[Future[None]] = []
+    with suppress(RuntimeError):  # a pool takes no work once the main thread has ended
+        others.extend(_pool(os.getpid()).submit(copy_share, share) for share in shares[1:])
+    for share, other in itertools.zip_longest(shares, [None, *others]):
+        if other is None or other.cancel():  # no thread has got to it
             copy_share(share)
         else:
             other.result()

@@ -6,8 +6,7 @@ the format cannot hold the tensor.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
-from importlib import import_module
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from opreg.errors import ArgumentError, blame, brief, suggest

@@ -10,8 +10,10 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import opreg
+from opreg.cli import main
 
 ROOT = Path(__file__).parents[1]
 RMS_NORM = ROOT / "examples" / "rms_norm" / "rms_norm.yaml"
@@ -48,6 +50,13 @@ def python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def opreg_cli(*arguments, status=0, input=None):
+    """Runs the command in this process, checks its exit status, and gives click's result."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
 
 
 def _unaligned(array):

@@ -1,11 +1,11 @@
 """Real AICPU records."""
 
-import warnings
 from contextlib import suppress
 
 import pytest
 
 import opreg
+from format_support import loaded
 from opreg_aicpu.node_def_pb2 import NodeDef
 from support import corpus
 
@@ -13,10 +13,8 @@ SAMPLES = {"int": 1, "float": 0.5, "bool": True, "str": "a", "dtype": "float32",
 
 
 @pytest.mark.parametrize(("folder", "share"), [("op_info/master", 0.8), ("cann_ini/mindspore_aicpu", 0.7)])
-def test_every_record_gets_a_node_def_or_reasons(reg, folder, share):
-    with warnings.catch_warnings(action="ignore", category=opreg.FlawWarning):
-        reg.load(corpus(folder))
-    ops, built = reg.find(backend="aicpu"), 0
+def test_every_record_gets_a_node_def_or_reasons(folder, share):
+    ops, built = loaded(corpus(folder)).find(backend="aicpu"), 0
     for op in ops:
         impl = next(impl for impl in op.impls if impl.backend == "aicpu")
         count = len(impl.signature.inputs)
@@ -37,12 +35,10 @@ def test_every_record_gets_a_node_def_or_reasons(reg, folder, share):
     assert built > share * len(ops) > 0
 
 
-def test_the_dtypes_of_sections_agree_with_the_rows_of_the_same_kernels(reg):
+def test_the_dtypes_of_sections_agree_with_the_rows_of_the_same_kernels():
     """Sections have only a set for each tensor; MindSpore's records of the same ops spell each row out."""
-    sections, agreeing, others = opreg.Registry(packs=False), 0, set()
-    with warnings.catch_warnings(action="ignore", category=opreg.FlawWarning):
-        sections.load(corpus("cann_ini/mindspore_aicpu"))
-        reg.load(corpus("op_info/master"))
+    sections, reg = loaded(corpus("cann_ini/mindspore_aicpu")), loaded(corpus("op_info/master"))
+    agreeing, others = 0, set()
     for op in (op for op in reg.find(backend="aicpu") if op.name in sections):
         impl = next(impl for impl in op.impls if impl.backend == "aicpu")
         count = len(impl.signature.inputs)

@@ -4,13 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 import opreg
-from opreg.cli import main
+from format_support import record
 from opreg_aicpu import node_def_pb2
 from opreg_aicpu.node_def_pb2 import NodeDef
+from support import opreg_cli
 
 X, Y = {"x": "float32[*S]"}, {"y": "float32[*S]"}
 MUL = "12034d756c220d0a04120208031a0348424d300c220d0a04120208031a0348424d300c2a0d0a04120208031a0348424d300c"
@@ -196,17 +196,8 @@ def test_an_absent_input_shifts_no_other(aicpu):
 
 
 def test_a_record_builds_its_node_def_but_cannot_be_called(reg, define):
-    reg.load(
-        {
-            "op_name": "Sinc",
-            "imply_type": "AiCPU",
-            "inputs": [{"index": 0, "name": "x", "param_type": "required"}],
-            "outputs": [{"index": 0, "name": "y", "param_type": "required"}],
-            "dtype_format": [
-                [[x, "DefaultFormat"], [y, "DefaultFormat"]] for x, y in [("int8", "float32"), ("float64",) * 2]
-            ],
-        }
-    )
+    rows = [[[dtype, "DefaultFormat"] for dtype in row] for row in [("int8", "float32"), ("float64", "float64")]]
+    reg.load(record("Sinc", "AiCPU", inputs=["x"], rows=rows))
     (y,) = node_of(reg["Sinc"].using(target="ascend"), "float64[3]").outputs
     assert (y.tensor_type, y.tensor_shape.unknown_rank) == (11, True)
     op = define("{op: Sinc, inputs: {x: 'int8[*S]'}, outputs: {y: 'float32[*S]'}}").using(target="ascend")
@@ -216,29 +207,28 @@ def test_a_record_builds_its_node_def_but_cannot_be_called(reg, define):
 
 
 def test_decoding_to_text():
-    text = CliRunner().invoke(main, ["decode", "-"], input=bytes.fromhex(TRIL)).output
+    text = opreg_cli("decode", "-", input=bytes.fromhex(TRIL)).output
     assert "# input 0: int32[2,2]\n" in text
     assert text_format.Parse(text, NodeDef()).SerializeToString().hex() == TRIL
 
 
 def test_decoding_gives_both_readings_where_the_generation_is_open(aicpu):
     early = aicpu("F", X, Y, generation="early").build("float32[3]").artifacts["node_def"]
-    answer = json.loads(CliRunner().invoke(main, ["decode", "--json", "-"], input=early + b"\x4a\x03new").stdout)
+    answer = json.loads(opreg_cli("decode", "--json", "-", input=early + b"\x4a\x03new").stdout)
     assert answer["backend"] == "aicpu"
     assert "# input 0: float64[3] (float32)" in answer["text"]
     assert '9: "new"' in answer["text"]
 
 
 def test_decoding_with_a_backend_that_cannot():
-    result = CliRunner().invoke(main, ["decode", "--backend", "pyfunc", "-"], input=bytes.fromhex(MUL))
-    assert result.exit_code == 1
+    result = opreg_cli("decode", "--backend", "pyfunc", "-", input=bytes.fromhex(MUL), status=1)
     assert "no backend 'pyfunc' can decode files" in result.output
 
 
 def test_build_emits_the_text_and_not_the_bytes(write):
     file = write("f.yaml", "{op: F, inputs: {x: 'int8[3]'}, outputs: {y: 'int8[3]'}, impls: [{backend: aicpu}]}")
-    arguments = ["build", "-f", str(file), "F", "int8[3]", "--target", "ascend", "--emit", "--json"]
-    emitted = json.loads(CliRunner().invoke(main, arguments).stdout)["emitted"]
+    arguments = ["build", "-f", file, "F", "int8[3]", "--target", "ascend", "--emit", "--json"]
+    emitted = json.loads(opreg_cli(*arguments).stdout)["emitted"]
     assert list(emitted) == ["node_def.txt", "launch.json"]
     entry = {"library": "libaicpu_kernels.so", "symbol": "F"}
     assert json.loads(emitted["launch.json"]) == entry | {"input_sizes": [3], "output_sizes": [3]}
@@ -247,6 +237,5 @@ def test_build_emits_the_text_and_not_the_bytes(write):
 @pytest.mark.parametrize("content", [b"", b"\x12\x09Mul", b"\x12\x01\xff"])
 def test_decoding_refuses_other_bytes(tmp_path, content):
     (file := tmp_path / "other").write_bytes(content)
-    result = CliRunner().invoke(main, ["decode", str(file)])
-    assert result.exit_code == 1
+    result = opreg_cli("decode", file, status=1)
     assert "other\n  aicpu: it is not a NodeDef" in result.output

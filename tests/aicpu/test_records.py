@@ -2,6 +2,7 @@
 
 import pytest
 
+import format_support
 import opreg
 from opreg_aicpu.node_def_pb2 import NodeDef
 
@@ -23,13 +24,9 @@ def section(reg, write):
 @pytest.fixture
 def record(reg):
     def load(name, inputs, outputs, rows, **attrs):
-        ports = {
-            side: [{"index": at, "name": port, "param_type": "required"} for at, port in enumerate(names)]
-            for side, names in (("inputs", inputs), ("outputs", outputs))
-        }
         rows = [[[dtype, "DefaultFormat"] for dtype in row.split()] for row in rows]
         attrs = [{"name": key, "type": type_} for key, type_ in attrs.items()]
-        reg.load({"op_name": name, "imply_type": "AiCPU", **ports, "attr": attrs, "dtype_format": rows})
+        reg.load(format_support.record(name, "AiCPU", inputs, outputs, rows, attrs))
         return reg[name].using(target="ascend")
 
     return load

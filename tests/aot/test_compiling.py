@@ -1,12 +1,12 @@
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
 
 import opreg
 from aot_support import prebuild
+from fault_support import eventually
 from support import needs_clang, needs_compiler
 
 pytestmark = needs_compiler
@@ -160,7 +160,7 @@ def test_a_build_killed_in_mid_compile_leaves_no_lock(value, write, wrapper, tmp
     wrapper(f'[ -e "{pid}" ] || {{ exec 2>/dev/null; {orphan}; }}')
     write("value.c", "#define VALUE 9\n" + KERNEL)
     with subprocess.Popen([sys.executable, "-c", RUN, write("op.yaml", OP % ("value.c", ""))]) as builder:
-        while builder.poll() is None and not (pid.exists() and pid.read_text()):
-            time.sleep(0.02)
+        is_compiling = eventually(lambda: pid.exists() and pid.read_text())
         builder.kill()
+    assert is_compiling
     assert value() == 9

@@ -8,11 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
-from support import needs_compiler
+from support import needs_compiler, opreg_cli
 
 pytestmark = needs_compiler
 
@@ -61,8 +59,7 @@ def test_every_row(library):
     ],
 )
 def test_building_nothing_says_why(library, tmp_path, words, reason):
-    result = CliRunner().invoke(main, ["build", "-f", str(tmp_path / "src"), *words])
-    assert (result.exit_code, reason in result.output) == (1, True), result.output
+    assert reason in opreg_cli("build", "-f", tmp_path / "src", *words, status=1).output
 
 
 def _elsewhere(hidden):
@@ -94,22 +91,20 @@ def test_sources_go_out_and_artifacts_come_back_for_the_clients_level(library, t
 
 
 def test_a_batch_file_as_people_save_it(library, tmp_path):
-    def run(text, *more):
+    def run(text, *more, status=0):
         (tmp_path / "builds.txt").write_bytes(text.encode("utf-8-sig"))
-        words = ["build", "-f", str(tmp_path / "src"), "--batch", str(tmp_path / "builds.txt"), "--json", *more]
-        result = CliRunner().invoke(main, words)
-        return result.exit_code, json.loads(result.stdout)
+        words = ["build", "-f", tmp_path / "src", "--batch", tmp_path / "builds.txt", "--json", *more]
+        return json.loads(opreg_cli(*words, status=status).stdout)
 
     lines = "# ours\r\n\r\n  Dense 'float32[n, 3]' --size n=2,3 -a shift=2 # two\r\nDense float64[2,3] --backend akg"
-    status, data = run(lines, "--backend", "pyfunc")
-    assert status == 0
+    data = run(lines, "--backend", "pyfunc")
     assert [(result["signature"], result["backend"]) for result in data["results"]] == [
         ("float32[2,3], shift=2.0", "pyfunc"),
         ("float32[3,3], shift=2.0", "pyfunc"),
         ("float64[2,3], shift=1.0", "akg"),
     ]
-    status, data = run("Dens float32[2,3]\nDense 'open\nDense float32[2,3] --casts odd\n--every-row")
-    assert (status, [mistake["line"] for mistake in data["mistakes"]]) == (1, [1, 2, 3, 4])
+    data = run("Dens float32[2,3]\nDense 'open\nDense float32[2,3] --casts odd\n--every-row", status=1)
+    assert [mistake["line"] for mistake in data["mistakes"]] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("keys", [{"cpu": "pentium"}, {"jobs": 0}, {"bundle": "lib.zip"}])

@@ -11,12 +11,10 @@ from random import Random
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
 from opreg.reading import archive
-from support import RMS_NORM, ROOT, floats, needs_compiler
+from support import RMS_NORM, ROOT, floats, needs_compiler, opreg_cli
 
 pytestmark = needs_compiler
 BUILDS = [("Scale", "float32[2]"), ("Dense", "float32[5,3]"), ("Halves", "float32[6]")]
@@ -77,15 +75,12 @@ def test_a_bundle_joins_the_op_that_it_was_made_from(library, tmp_path, bundle_f
 
 
 def test_the_command_bundles_a_packs_op(tmp_path, no_compiler):
-    def run(*words):
-        result = CliRunner().invoke(main, list(map(str, words)))
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    assert "wrote" in run("build", "Softmax", "float32[4,8]", "-o", tmp_path / "a.opreg", "--cpu", "portable")
+    assert (
+        "wrote" in opreg_cli("build", "Softmax", "float32[4,8]", "-o", tmp_path / "a.opreg", "--cpu", "portable").stdout
+    )
     no_compiler()
     for _ in range(2):  # an index would outlive the unpacked files
-        assert " ran on pyfunc" not in run("run", "-f", tmp_path / "a.opreg", "Softmax", "float32[4,8]")
+        assert " ran on pyfunc" not in opreg_cli("run", "-f", tmp_path / "a.opreg", "Softmax", "float32[4,8]").stdout
 
 
 def test_open_sizes_cost_no_other_kernel_its_place_and_no_folder_is_named(library, tmp_path):
@@ -114,7 +109,7 @@ def test_a_source_with_intrinsics_goes_without_a_portable_variant(reg, write, tm
 def test_a_winner_outlives_the_folder_that_its_bundle_was_unpacked_to(library, tmp_path):
     path = library.build(BUILDS[1:2], bundle=tmp_path / "lib.opreg", cpu="native").bundle
     call = ["-f", str(path), "-f", str(tmp_path / "src"), "Dense", "float32[5,3]"]
-    assert CliRunner().invoke(main, ["bench", *call, "--record", "--seconds", "0.01"]).exit_code == 0
+    opreg_cli("bench", *call, "--record", "--seconds", "0.01")
     assert b"benchmark winner" in subprocess.check_output([sys.executable, "-m", "opreg", "select", *call])
 
 

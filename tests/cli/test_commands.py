@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from support import RMS_NORM, floats, needs_compiler, python
+from support import RMS_NORM, floats, needs_compiler, opreg_cli, python
 
 FILE = ("-f", RMS_NORM)
 CALL = (*FILE, "RmsNorm", "float32[2,4]", "float32[4]")
 
 
-def test_list_and_show(opreg_cli, monkeypatch):
+def test_list_and_show(monkeypatch):
     assert "RmsNorm" in opreg_cli("list", *FILE, "Rms*", "--backend", "aot").stdout
     assert "no op matches" in opreg_cli(*FILE, "list", "Rms*", "--dtype", "int8").stdout
     monkeypatch.setenv("OPREG_PATH", f"{RMS_NORM.parent}{os.pathsep}")
@@ -24,7 +24,7 @@ def test_list_and_show(opreg_cli, monkeypatch):
     assert json.loads(opreg_cli("show", "RmsNorm", "--as", "op-info").stdout.splitlines()[0])["op_name"] == "RmsNorm"
 
 
-def test_show_and_docs_tell_of_gradients_codes_and_the_reference(opreg_cli, write, tmp_path):
+def test_show_and_docs_tell_of_gradients_codes_and_the_reference(write, tmp_path):
     path = write(
         "op.yaml",
         """
@@ -50,25 +50,25 @@ def test_show_and_docs_tell_of_gradients_codes_and_the_reference(opreg_cli, writ
     assert data["impls"][0]["reference"] is True
 
 
-def test_text_from_a_definition_cannot_steer_the_terminal(opreg_cli, write):
+def test_text_from_a_definition_cannot_steer_the_terminal(write):
     path = write("op.yaml", r'{op: A, outputs: {}, doc: "\e]0;title\a[bold]"}')
     assert r"\x1b]0;title\x07[bold]" in opreg_cli("list", "-f", path, "A").stdout
 
 
-def test_infer(opreg_cli):
+def test_infer():
     arguments = ("infer", *FILE, "RmsNorm", "float32[batch,128]", "float32[128]", "-a", "eps=1e-3")
     assert opreg_cli(*arguments).stdout == "y: float32[batch,128]\n"
     assert json.loads(opreg_cli("--json", *arguments).stdout)["outputs"][0]["shape"] == ["batch", 128]
 
 
-def test_select_prints_the_rejections(opreg_cli):
+def test_select_prints_the_rejections():
     assert "rejected aot [dtype]" in opreg_cli("select", *FILE, "RmsNorm", "float64[4]", "float64[4]").stdout
     failed = opreg_cli("select", *FILE, "RmsNorm", "float16[4]", "float16[4]", "--json", status=1)
     assert "nearest is (x: float32" in failed.stderr
     assert {rejection["code"] for rejection in json.loads(failed.stdout)["rejected"]} == {"dtype"}
 
 
-def test_run_on_files(opreg_cli, tmp_path):
+def test_run_on_files(tmp_path):
     x, gamma = floats(2, 4), floats(4)
     np.save(tmp_path / "x.npy", np.asfortranarray(x).astype(">f4"))
     np.save(tmp_path / "y.npy", gamma)  # the output will replace it
@@ -78,7 +78,7 @@ def test_run_on_files(opreg_cli, tmp_path):
     )
 
 
-def test_run_on_seeded_random_data_with_timings(opreg_cli):
+def test_run_on_seeded_random_data_with_timings():
     first, again, other = (
         opreg_cli("run", *CALL, "--backend", "pyfunc", "--seed", seed, "--timings") for seed in (1, 1, 2)
     )
@@ -87,7 +87,7 @@ def test_run_on_seeded_random_data_with_timings(opreg_cli):
 
 
 @needs_compiler
-def test_build_and_cache(opreg_cli, cache, tmp_path):
+def test_build_and_cache(cache, tmp_path):
     opreg_cli("build", *CALL, "--backend", "aot", "-o", tmp_path / "out")
     assert (tmp_path / "out" / "rms_norm.so").read_bytes().startswith(b"\x7fELF")
     assert "rms_norm.cc" in opreg_cli("cache").stdout
@@ -97,18 +97,18 @@ def test_build_and_cache(opreg_cli, cache, tmp_path):
 
 
 @needs_compiler
-def test_build_emits_the_graph_and_the_c(opreg_cli):
+def test_build_emits_the_graph_and_the_c():
     shown = opreg_cli("build", *CALL, "--backend", "akg", "--emit").stdout
     assert "float32[2, 1] = sqrt(" in shown and "int Kernel(int nparam" in shown
 
 
-def test_numbers_and_text_as_inputs(opreg_cli, write):
+def test_numbers_and_text_as_inputs(write):
     path = write("op.yaml", "{op: A, inputs: {x: 'float32[]', s: 'string[]'}, outputs: {y: 'float32[]'}}")
     assert opreg_cli("infer", "-f", path, "A", "-1.5", "hello").stdout == "y: float32[]\n"
     opreg_cli("infer", "-f", path, "A", "--bakend", "x", status=2)
 
 
-def test_check(opreg_cli, write):
+def test_check(write):
     assert "1 op checked, 0 mistakes" in opreg_cli("check", RMS_NORM).stdout
     path = write("bad.yaml", "op: A\ninptus: {}\noutputs: {y: 'float32[N]'}\nimpls: [{backend: pyfunc}]")
     assert [line.split(": ")[0] for line in opreg_cli("check", path, status=1).stdout.splitlines()[:-1]] == [
@@ -135,18 +135,18 @@ def test_check(opreg_cli, write):
         (("cache", "prune", "--max-size", "big"), 2, "such as 500M"),
     ],
 )
-def test_errors(opreg_cli, arguments, status, words):
+def test_errors(arguments, status, words):
     assert words in opreg_cli(*arguments, status=status).stderr
 
 
-def test_an_error_in_user_code_shows_its_traceback(opreg_cli, write):
+def test_an_error_in_user_code_shows_its_traceback(write):
     write("k.py", "def f():\n    return 1 / 0")
     path = write("op.yaml", "{op: A, outputs: {}, impls: [{backend: pyfunc, func: 'k.py:f'}]}")
     said = opreg_cli("run", "-f", path, "A", status=1).stderr
     assert 'k.py", line 2, in f' in said and "A: run failed in pyfunc" in said and "dispatch.py" not in said
 
 
-def test_a_broken_plugin_is_shown_and_help_imports_none(opreg_cli, install):
+def test_a_broken_plugin_is_shown_and_help_imports_none(install):
     install("broken", "raise RuntimeError('no driver')")
     install("slow", "import time\ntime.sleep(600)", module="slow")
     assert "Usage" in python("from opreg.cli import main; main(['--help'])")
@@ -155,14 +155,14 @@ def test_a_broken_plugin_is_shown_and_help_imports_none(opreg_cli, install):
     assert "RuntimeError: no driver" in shown and 'plugin_broken.py", line 2' in shown and "pyfunc" in shown
 
 
-def test_completion(opreg_cli):
+def test_completion():
     assert "_OPREG_COMPLETE" in opreg_cli("completion", "bash").stdout
     asked = {"_OPREG_COMPLETE": "bash_complete", "COMP_WORDS": f"opreg show -f '{RMS_NORM}' RmsN", "COMP_CWORD": "4"}
     answer = subprocess.run([sys.executable, "-m", "opreg"], env=os.environ | asked, capture_output=True, text=True)
     assert answer.stdout == "plain,RmsNorm\n"
 
 
-def test_a_list_of_dtypes_and_a_negative_code_as_attributes(opreg_cli, write):
+def test_a_list_of_dtypes_and_a_negative_code_as_attributes(write):
     text = """
         op: A
         attrs: {kinds: "list[dtype]", mode: {type: str, codes: {-1: last}}}

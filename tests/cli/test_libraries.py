@@ -6,7 +6,7 @@ import json
 import pytest
 
 from format_support import INI, attr, lines, record
-from support import RMS_NORM
+from support import RMS_NORM, opreg_cli
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def library(write):
     return write("lib/blend.ini", INI).parent
 
 
-def test_flaws_and_other_files_are_told_beside_the_answer(opreg_cli, library):
+def test_flaws_and_other_files_are_told_beside_the_answer(library):
     for _cold_and_warm in range(2):
         result = opreg_cli("list", "-f", library, "--attr", "axes", "--text", "blend", "--origin", ".ini")
         assert result.stdout.splitlines()[1].split() == ["Blend", "tbe,", "aicpu"]
@@ -30,7 +30,7 @@ def test_flaws_and_other_files_are_told_beside_the_answer(opreg_cli, library):
     assert opreg_cli("check", library, status=1).stdout.endswith("2 ops checked, 1 mistake; 1 file passed over\n")
 
 
-def test_the_matrix(opreg_cli, library):
+def test_the_matrix(library):
     def matrix(*options):
         return opreg_cli("list", "Bl*", "-f", library, "--matrix", *options).stdout
 
@@ -41,7 +41,7 @@ def test_the_matrix(opreg_cli, library):
     ]
 
 
-def test_show_and_suggestions(opreg_cli, library):
+def test_show_and_suggestions(library):
     text = opreg_cli("show", "-f", library, "Blend").stdout
     for words in ("axes: list[int] = (0, 1)", "blend.ini:1", "ops.config:1", "a: reshape_type=NC", "float16@NC1HWC0"):
         assert words in text
@@ -50,14 +50,14 @@ def test_show_and_suggestions(opreg_cli, library):
     assert "Did you mean" in opreg_cli("shwo", status=2).stderr
 
 
-def test_text_stays_text(opreg_cli, write):
+def test_text_stays_text(write):
     path = write("a.yaml", 'op: A\ndoc: "=cmd(\\"a,b\\")\\e[2J"\nattrs: {k: {type: float, default: .inf}}\noutputs: {}')
     assert list(csv.reader(opreg_cli("list", "-f", path, "--csv").stdout.splitlines()))[1][2] == '\'=cmd("a,b")\\x1b[2J'
     assert "\x1b" not in opreg_cli("show", "-f", path, "A").stdout + opreg_cli("convert", path, "--to", "yaml").stdout
     json.loads(opreg_cli("show", "-f", path, "A", "--json").stdout, parse_constant=pytest.fail)
 
 
-def test_convert(opreg_cli, library, tmp_path):
+def test_convert(library, tmp_path):
     out = tmp_path / "out" / "blend.ini"
     result = opreg_cli("convert", library, "Blend", "-o", out)
     assert "lost: Blend [aicpu]: an implementation is removed" in result.stderr
@@ -74,7 +74,7 @@ def test_convert(opreg_cli, library, tmp_path):
     opreg_cli("convert", out, status=2)
 
 
-def test_converted_text_is_the_same_on_the_screen_as_in_a_file(opreg_cli, write):
+def test_converted_text_is_the_same_on_the_screen_as_in_a_file(write):
     path = write("a.yaml", 'op: A\ndoc: "a\\u202eb\\x85"\noutputs: {}')
     assert (
         opreg_cli("diff", path, write("b.yaml", opreg_cli("convert", path, "--to", "yaml").stdout)).stdout
@@ -82,7 +82,7 @@ def test_converted_text_is_the_same_on_the_screen_as_in_a_file(opreg_cli, write)
     )
 
 
-def test_diff_gates_a_release(opreg_cli, write):
+def test_diff_gates_a_release(write):
     old = write("old.config", lines(record(attr=[attr("k", "int", "1")])))
     grown = write("grown.config", old.read_text() + lines(record("New")))
     broken = write("broken.config", lines(record(attr=[attr("k", "int", "2")])))
@@ -95,7 +95,7 @@ def test_diff_gates_a_release(opreg_cli, write):
     assert "Blend [tbe]" not in opreg_cli("diff", old, both, "--backend", "aicpu").stdout
 
 
-def test_docs_schema_and_clearing_the_index(opreg_cli, library, tmp_path, cache):
+def test_docs_schema_and_clearing_the_index(library, tmp_path, cache):
     assert "wrote 2 ops" in opreg_cli("docs", "-f", library, "-o", tmp_path / "site").stdout
     assert "Blend" in (tmp_path / "site" / "index.html").read_text()
     assert "impls" in json.loads(opreg_cli("schema").stdout)["properties"]
@@ -103,7 +103,7 @@ def test_docs_schema_and_clearing_the_index(opreg_cli, library, tmp_path, cache)
     assert "2 index files" in opreg_cli("cache", "clear").stdout
 
 
-def test_a_command_on_one_op_only_counts_the_flaws(opreg_cli, library):
+def test_a_command_on_one_op_only_counts_the_flaws(library):
     assert (
         opreg_cli("show", "-f", library, "Conv").stderr == "the loaded files have 1 flaw, which `opreg check` lists\n"
     )
@@ -111,13 +111,13 @@ def test_a_command_on_one_op_only_counts_the_flaws(opreg_cli, library):
     assert json.loads(opreg_cli("show", "-f", library, "Conv", "--json").stdout)["flaws"][0]["line"] == 2
 
 
-def test_convert_overwrites_no_file_of_a_folder_that_it_reads(opreg_cli, library):
+def test_convert_overwrites_no_file_of_a_folder_that_it_reads(library):
     before = (library / "ops.config").read_text()
     assert "one of the files" in opreg_cli("convert", library, "Blend", "-o", library / "ops.config", status=1).stderr
     assert (library / "ops.config").read_text() == before
 
 
-def test_convert_has_timings(opreg_cli, library):
+def test_convert_has_timings(library):
     data = json.loads(opreg_cli("convert", library, "--to", "yaml", "--json", "--timings").stdout)
     assert "load" in [row["stage"] for row in data["timings"]]
     assert len(data["flaws"]) == 1

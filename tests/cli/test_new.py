@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 
-from support import floats, needs_compiler, needs_pip
+from support import floats, needs_compiler, needs_pip, opreg_cli
 
 
 @needs_compiler
-def test_a_new_op_works_on_both_backends(opreg_cli, tmp_path, reg):
+def test_a_new_op_works_on_both_backends(tmp_path, reg):
     opreg_cli("new", "op", "MyScale", "-o", tmp_path)
     opreg_cli("check", tmp_path)
     reg.load(tmp_path / "my_scale.yaml")
@@ -20,7 +20,7 @@ def test_a_new_op_works_on_both_backends(opreg_cli, tmp_path, reg):
 
 
 @needs_pip
-def test_a_new_plugin_installs_with_pip_and_runs(opreg_cli, tmp_path):
+def test_a_new_plugin_installs_with_pip_and_runs(tmp_path):
     opreg_cli("new", "plugin", "my-chip", "-o", tmp_path)
     package, site = tmp_path / "opreg-my-chip", tmp_path / "site"
     pip = [

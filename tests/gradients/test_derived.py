@@ -8,12 +8,11 @@ import opreg_akg
 from akg_support import akg_op, stages
 from gradient_support import assert_slopes, check_slopes, normal
 from opreg_akg import kernel
-from support import needs_compiler
+from support import UNARY, needs_compiler
 
 pytestmark = needs_compiler
 
 X, W, G = np.array([1.0, 2.0, 3.0]), np.array([4.0, 5.0, 6.0]), np.array([1.0, 10.0, 100.0])
-SAME = {"types": {"T": ["float32", "float64"]}, "inputs": {"x": "T[*S]"}, "outputs": {"y": "T[*S]"}}
 
 
 def lists(gradients):
@@ -41,7 +40,7 @@ def test_whichever_backend_runs_the_forward_pass(reg, sources):
         return x**n
 
     keys = {"attrs": {"n": {"type": "int", "default": 2}}, "impls": [{"backend": "akg", "func": power}]}
-    backward = reg.op("Power", **SAME, **keys, backend="pyfunc")(power).using(backend="pyfunc").backward((0,))
+    backward = reg.op("Power", **UNARY, **keys, backend="pyfunc")(power).using(backend="pyfunc").backward((0,))
     assert not backward.takes_outputs
     for _ in range(3):
         assert lists(backward([X], (), [G], {})) == [[2, 40, 600]]
@@ -99,13 +98,13 @@ def test_an_op_that_overwrites_its_input_has_a_backward_pass_that_does_not(reg):
     def square(x):
         x *= x
 
-    op = reg.op("F", **SAME | {"outputs": {"y": {"type": "T[*S]", "inplace": "x"}}}, backend="akg")(square)
+    op = reg.op("F", **UNARY | {"outputs": {"y": {"type": "T[*S]", "inplace": "x"}}}, backend="akg")(square)
     assert lists([*op.backward((0,))([x := X.copy()], (), [G], {}), x]) == [[2, 40, 600], [1, 2, 3]]
 
 
 def test_layouts_and_casts_are_undone(reg):
     rows = {"formats": [{"x": "NC1HWC0", "y": "NC1HWC0"}], "types": {"T": ["float64"]}}
-    op = reg.op("F", **SAME, backend="pyfunc", impls=[{"backend": "akg", "func": lambda x: x * x, **rows}])(print)
+    op = reg.op("F", **UNARY, backend="pyfunc", impls=[{"backend": "akg", "func": lambda x: x * x, **rows}])(print)
     x, g = normal((2, 3, 4, 5), (2, 3, 4, 5), dtype="float32")
     (dx,) = op.using(casts="any").backward((0,))([x], (), [g], {})
     np.testing.assert_allclose(dx, 2 * x * g, rtol=1e-6, strict=True)
@@ -144,9 +143,9 @@ def doubled(x):
 
 def test_what_has_no_gradient_says_why(reg):
     with pytest.raises(opreg.GradientError, match="Plain has no gradient: it names no backward op"):
-        reg.op("Plain", **SAME, backend="pyfunc")(np.sin).backward((0,))
+        reg.op("Plain", **UNARY, backend="pyfunc")(np.sin).backward((0,))
     with pytest.raises(opreg.GradientError, match=r"(?s)Sorted has no gradient for x: float64\[3\].*sort is not among"):
-        reg.op("Sorted", **SAME, backend="akg")(lambda x: np.sort(x)).backward((0,))([X], (), [G], {})
+        reg.op("Sorted", **UNARY, backend="akg")(lambda x: np.sort(x)).backward((0,))([X], (), [G], {})
     op = akg_op(lambda x, w: doubled(x) * w, 2)
     with pytest.raises(opreg.GradientError, match=r"Op has no gradient: .* hybrid kernel"):
         op.backward((0,))([X, W], (), [G], {})

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 import pytest
 
 import opreg
+from fault_support import eventually, has_ended
 from support import floats, python
 
 PRELUDE = f"""
@@ -25,14 +25,9 @@ act = reg["Act"]
 
 
 def ends(pid):
-    """Whether it is gone within a while. A zombie is: it only waits for someone to ask."""
-    for _ in range(500):
-        try:
-            if Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z":
-                return True
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-        time.sleep(0.02)
+    """Whether it is gone within a while. If not, it is killed."""
+    if eventually(lambda: has_ended(pid), seconds=10):
+        return True
     os.kill(pid, signal.SIGKILL)
     return False
 

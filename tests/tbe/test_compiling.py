@@ -1,18 +1,15 @@
 import json
 import subprocess
 import sys
-import time
 from hashlib import sha256
-from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
+from fault_support import eventually, has_ended
 from opreg_tbe import ParallelCompiler, export_kernel_meta
-from support import ROOT, floats, needs_compiler
+from support import ROOT, floats, needs_compiler, opreg_cli
 
 pytestmark = needs_compiler
 
@@ -183,9 +180,8 @@ def test_a_hanging_build_has_the_implementations_time_limit(operator):
 
 def test_the_command_line_says_host_emulation():
     for command in ("select", "build", "run"):
-        arguments = [command, "-f", str(EXAMPLE), "ScaleShift", "float16[1,3,2,2]", "float16[3]", "--target", "ascend"]
-        result = CliRunner().invoke(main, arguments)
-        assert result.exit_code == 0 and "host emulation" in result.output
+        arguments = [command, "-f", EXAMPLE, "ScaleShift", "float16[1,3,2,2]", "float16[3]", "--target", "ascend"]
+        assert "host emulation" in opreg_cli(*arguments).output
 
 
 def test_a_job_fails_alone(job, tmp_path):
@@ -249,26 +245,13 @@ def test_the_number_of_workers(monkeypatch):
         ParallelCompiler(0)
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
-
-
 def test_no_worker_outlives_its_parent(job, tmp_path):
     pid = tmp_path / "pid"
     child = "__import__('subprocess').Popen(['sleep', '50'], process_group=0).pid"
     text = job("orphan", f"open({str(pid)!r}, 'w').write(str([os.getpid(), {child}])), time.sleep(50)")
     code = "import sys, opreg_tbe; opreg_tbe.export_kernel_meta(sys.argv[1])"
     with subprocess.Popen([sys.executable, "-c", code, text], cwd=tmp_path) as parent:
-        started = eventually(lambda: pid.exists() and pid.read_text())
+        started = eventually(lambda: pid.exists() and pid.read_text(), seconds=30)
         parent.kill()
-    assert started and eventually(lambda: all(map(has_ended, json.loads(started))))
+    assert started
+    assert eventually(lambda: all(map(has_ended, json.loads(started))), seconds=30)  # before their sleeps end

@@ -4,17 +4,15 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
 from opreg_tbe import check_supported
 from opreg_tbe.calling import call
 from opreg_tbe.dsl.builders import TBERegOp
 from opreg_tbe.dsl.checks import CHECKS
 from opreg_tbe.inference import logical_shape
 from opreg_tbe.source import contents
-from support import floats, needs_compiler
+from support import floats, needs_compiler, opreg_cli
 
 X = floats(2, 3, 4, 5)
 REDUCE = """
@@ -54,9 +52,8 @@ REDUCE = """
 
 @needs_compiler
 def test_from_an_unchanged_file_to_a_result(reg, write, tmp_path):
-    definition = str(tmp_path / "mean.yaml")
-    result = CliRunner().invoke(main, ["convert", "--run", str(write("reduce.py", REDUCE)), "-o", definition])
-    assert result.exit_code == 0, result.output
+    definition = tmp_path / "mean.yaml"
+    opreg_cli("convert", "--run", write("reduce.py", REDUCE), "-o", definition)
     op = reg[reg.load(definition)[0]].using(target="ascend")
     np.testing.assert_allclose(op(X, axis=[-1, 1]), X.mean((1, 3)), rtol=1e-5)  # float32 is only in the reply
     with pytest.raises(opreg.BuildError, match=r"reduce.py:25: RuntimeError: input value invalid: .*not 0, \[0\]"):

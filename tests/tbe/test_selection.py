@@ -3,7 +3,7 @@ import json
 import pytest
 
 import opreg
-from format_support import loaded
+from format_support import loaded, record
 from opreg_tbe import check_supported, op_select_format
 from opreg_tbe.source import snake_case
 from support import corpus, floats, needs_compiler
@@ -25,17 +25,10 @@ def hooked(x, y, first=7, second=0, kernel_name=""):
 """
 
 
-def record(reg, inputs=1, formats=("",), **keys):
-    reg.load(
-        {
-            "op_name": "Op",
-            "imply_type": "TBE",
-            "inputs": [{"index": at, "name": f"x{at}", "param_type": "required"} for at in range(inputs)],
-            "outputs": [{"index": 0, "name": "y", "param_type": "required"}],
-            "dtype_format": [[["float16", format]] * (inputs + 1) for format in formats],
-            **keys,
-        }
-    )
+def described(reg, inputs=1, formats=("",), **keys):
+    """An op that has only a TBE record, with a row of float16 for each format."""
+    rows = [[["float16", format]] * (inputs + 1) for format in formats]
+    reg.load(record("Op", inputs=[f"x{at}" for at in range(inputs)], rows=rows, **keys))
     return reg["Op"].using(target="ascend")
 
 
@@ -44,7 +37,7 @@ def formats(op, *specs, **attrs):
 
 
 def test_format_agnostic_keeps_the_inputs_format(reg):
-    assert formats(record(reg, op_pattern="formatAgnostic"), "float16[2,3,4,5]@FRACTAL_Z") == ["FRACTAL_Z"]
+    assert formats(described(reg, op_pattern="formatAgnostic"), "float16[2,3,4,5]@FRACTAL_Z") == ["FRACTAL_Z"]
 
 
 @pytest.mark.parametrize(
@@ -60,19 +53,19 @@ def test_format_agnostic_keeps_the_inputs_format(reg):
     ],
 )
 def test_broadcast(reg, first, second, chosen):
-    assert formats(record(reg, 2, op_pattern="broadcast"), f"float16{first}", f"float16{second}") == chosen
+    assert formats(described(reg, 2, op_pattern="broadcast"), f"float16{first}", f"float16{second}") == chosen
 
 
 @pytest.mark.parametrize(("axis", "keep", "chosen"), [([-1], True, "NC1HWC0"), ([1], True, "ND"), ([2], False, "ND")])
 def test_reduce(reg, axis, keep, chosen):
     types = {"axis": "listInt", "keep_dims": "bool"}
     attrs = [{"name": name, "type": kind, "param_type": "required", "value": "all"} for name, kind in types.items()]
-    op = record(reg, op_pattern="reduce", attr=attrs)
+    op = described(reg, op_pattern="reduce", attr=attrs)
     assert formats(op, "float16[2,3,4,5]@NC1HWC0", axis=axis, keep_dims=keep) == [chosen]
 
 
 def test_the_ranking_decides_between_rows_of_equal_cost(reg):
-    assert formats(record(reg, formats=("NHWC", "NC1HWC0")), "float16[2,3,4,5]") == ["NC1HWC0"]
+    assert formats(described(reg, formats=("NHWC", "NC1HWC0")), "float16[2,3,4,5]") == ["NC1HWC0"]
 
 
 def test_what_tbe_refuses_goes_to_the_next_backend():
@@ -88,7 +81,7 @@ def test_what_tbe_refuses_goes_to_the_next_backend():
     reg = opreg.Registry(packs=False, backends=[Second()])
     reg.load({"op": "Op", "types": {"T": "floating"}, "inputs": {"x": "T[*S]"}, "outputs": {"y": "T[*S]"}})
     reg.add_impl("Op", backend="second")
-    op = record(reg)
+    op = described(reg)
     assert [op.select(f"{dtype}[4]").backend for dtype in ("float16", "float32")] == ["tbe", "second"]
     with pytest.raises(opreg.KernelError, match="only describes a kernel"):
         op(floats(4, dtype="float16"))
@@ -96,11 +89,11 @@ def test_what_tbe_refuses_goes_to_the_next_backend():
 
 
 def test_the_filters(reg):
-    op = record(reg, formats=("NC1HWC0_C04",))
+    op = described(reg, formats=("NC1HWC0_C04",))
     with pytest.raises(opreg.SelectionError, match="TBE never selects"):
         op.select("float16[2,3,4,5]")
     with pytest.raises(opreg.SelectionError, match="for static shapes"):
-        record(opreg.Registry(packs=False)).select("float16[?,3]")
+        described(opreg.Registry(packs=False)).select("float16[?,3]")
 
 
 @pytest.fixture
@@ -131,7 +124,7 @@ def test_inputs_that_would_reach_the_wrong_parameters_are_refused(reg, write, tm
     write("impl/op.py", "def op(x0, x1, y, kernel_name): pass")
     monkeypatch.setenv("TBE_IMPL_PATH", str(tmp_path))
     with pytest.raises(opreg.SelectionError, match=f"{key} .*are not applied"):
-        record(reg, 2, **{key: [1, 0]}).select("float16[4]", "float16[4]")
+        described(reg, 2, **{key: [1, 0]}).select("float16[4]", "float16[4]")
 
 
 @needs_compiler

@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
-from support import floats, needs_compiler
+from support import floats, needs_compiler, opreg_cli
 
 pytestmark = [needs_compiler, pytest.mark.skipif(not find_spec("mindspore"), reason="needs mindspore")]
 
@@ -102,8 +100,7 @@ CASES = {
 def converted(case):
     """The document that `opreg convert` writes."""
     file, _, name = case.partition(":")
-    result = CliRunner().invoke(main, ["convert", "--run", str(wheel_file(file)), "--to", "yaml"])
-    assert result.exit_code == 0, result.output
+    result = opreg_cli("convert", "--run", wheel_file(file), "--to", "yaml")
     return next(own for own in yaml.safe_load_all(result.stdout) if name in ("", own["op"]))
 
 
@@ -161,8 +158,7 @@ def test_a_converted_file_runs_with_no_rule(reg):
 
 
 def test_python_is_run_only_on_request():
-    result = CliRunner().invoke(main, ["convert", str(wheel_file("correction_mul")), "--to", "yaml"])
-    assert result.exit_code != 0 and "--run" in result.output
+    assert "--run" in opreg_cli("convert", wheel_file("correction_mul"), "--to", "yaml", status=1).output
 
 
 def test_tik_and_cube_operators_are_refused(reg):

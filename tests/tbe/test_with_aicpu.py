@@ -3,24 +3,19 @@
 import pytest
 
 import opreg
+from format_support import record
 
 
-def record(imply_type, *rows):
-    return {
-        "op_name": "Op",
-        "imply_type": imply_type,
-        "inputs": [{"index": 0, "name": "x", "param_type": "required"}],
-        "outputs": [{"index": 0, "name": "y", "param_type": "required"}],
-        "dtype_format": [[[dtype, "DefaultFormat"] for dtype in row] for row in rows],
-    }
+def unary(imply_type, *rows):
+    return record("Op", imply_type, inputs=["x"], rows=[[[dtype, "DefaultFormat"] for dtype in row] for row in rows])
 
 
 @pytest.fixture
 def op(reg):
     reg.load(
         [
-            record("TBE", ("float16", "float16"), ("int8", "int32")),
-            record("AiCPU", ("float16", "float16"), ("float32", "float32"), ("int8", "int64")),
+            unary("TBE", ("float16", "float16"), ("int8", "int32")),
+            unary("AiCPU", ("float16", "float16"), ("float32", "float32"), ("int8", "int64")),
         ]
     )
     return reg["Op"].using(target="ascend")

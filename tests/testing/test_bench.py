@@ -4,10 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
+from support import opreg_cli
 
 OP = """
 op: Twice
@@ -70,9 +69,7 @@ def test_a_wrong_kernel_never_wins(op, reg):
 
 def test_the_command_sweeps_sizes_and_a_damaged_record_is_none(op, cache):
     def run(*words):
-        result = CliRunner().invoke(main, ["-f", op.location.file, *words])
-        assert result.exit_code == 0, result.output
-        return result.stdout
+        return opreg_cli("-f", op.location.file, *words).stdout
 
     text = run("bench", "Twice", "float32[2*n]", "--size", "n=1,500", "--seconds", "0.01", "--record")
     assert all(part in text for part in ("float32[2]", "float32[1000]", "GB/s", "█" * 30, "absent skipped"))

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
-from support import RMS_NORM, needs_compiler
+from support import RMS_NORM, needs_compiler, opreg_cli
 
 pytestmark = needs_compiler
 HERE = Path(__file__).parent / "planted"
@@ -108,16 +106,13 @@ def test_a_custom_op_gets_only_what_its_kernel_can_expect(reg):
 
 
 def test_a_failure_prints_a_command_that_repeats_it(write):
-    first = CliRunner().invoke(main, ["test", "-f", str(write("my ops.yaml", definition("WrongTail")))])
-    assert first.exit_code == 1
+    first = opreg_cli("test", "-f", write("my ops.yaml", definition("WrongTail")), status=1)
     assert "FAILED   Planted [aot]" in first.output
     assert "x: float32[" in first.output
-    again = CliRunner().invoke(main, shlex.split(first.output.partition("repeat: opreg ")[2].splitlines()[0]))
-    assert again.exit_code == 1
+    again = opreg_cli(*shlex.split(first.output.partition("repeat: opreg ")[2].splitlines()[0]), status=1)
     assert again.output.splitlines()[1] in first.output.splitlines()
 
 
 def test_the_example_passes():
-    result = CliRunner().invoke(main, ["test", "-f", str(RMS_NORM), "--cases", "30"])
-    assert result.exit_code == 0, result.output
+    result = opreg_cli("test", "-f", RMS_NORM, "--cases", "30")
     assert all(f"passed   RmsNorm [{backend}]" in result.output for backend in ("pyfunc", "akg", "aot"))

@@ -3,20 +3,17 @@
 import json
 import subprocess
 import sys
-import time
-from pathlib import Path
 from random import Random
 from types import ModuleType
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opreg
-from opreg.cli import main
+from fault_support import eventually, has_ended
 from opreg.testing.search import Search
 from opreg.testing.space import Space
-from support import UNARY
+from support import UNARY, opreg_cli
 
 CONV = """
 op: Conv
@@ -169,12 +166,11 @@ def test_rows_must_agree_without_a_reference_and_a_promise_of_fresh_outputs_is_c
 
 def test_nothing_tested_is_no_pass(write):
     path = write("a.yaml", 'op: A\noutputs: {y: "float32[]"}\nimpls: [{backend: absent}]\n---\nop: B\noutputs: {}')
-    result = CliRunner().invoke(main, ["test", "-f", str(path), "--json"])
-    report = json.loads(result.stdout)
-    assert (result.exit_code, report["untested"]) == (1, ["A", "B"])
+    report = json.loads(opreg_cli("test", "-f", path, "--json", status=1).stdout)
+    assert report["untested"] == ["A", "B"]
     assert [entry["status"] for entry in report["results"]] == ["skipped"] * 2
     assert "no backend 'absent' is installed" in report["results"][0]["note"]
-    assert CliRunner().invoke(main, ["test", "Nothing*"]).exit_code == 1
+    opreg_cli("test", "Nothing*", status=1)
 
 
 def test_a_kernel_that_is_only_described_is_skipped(reg):
@@ -220,14 +216,10 @@ def test_no_process_outlives_a_killed_test(write, tmp_path):
     write("spin.py", spin)
     path = write("a.yaml", "op: A\noutputs: {}\nimpls: [{backend: pyfunc, func: 'spin.py:spin'}]")
     with subprocess.Popen([sys.executable, "-m", "opreg", "test", "-f", path, "--timeout", "100"]) as process:
-        assert _eventually(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
+        assert eventually(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
         process.kill()
-    stats = [Path("/proc", pid, "stat") for pid in (tmp_path / "pids").read_text().split()]
-    assert _eventually(lambda: all(not stat.exists() or ") Z " in stat.read_text() for stat in stats))
-
-
-def _eventually(condition):
-    return any(condition() or time.sleep(0.1) for _ in range(600))
+    pids = (tmp_path / "pids").read_text().split()
+    assert eventually(lambda: all(map(has_ended, pids)))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -107,7 +107,7 @@ def main(names):
         results = [check(op, case) for case in cases_by_op()[op.name]]
         passed, refused = sum(map(bool, results)), results.count([])
         totals += 1, passed, refused
-        entry = f"{op.name} {passed}" + f" +{refused}" * bool(refused)
+        entry = f"{op.name} {passed} +{refused}" if refused else f"{op.name} {passed}"
         families[Path(op.definition.location.file).stem].append(entry)
     print("| Family | Cases passed, and +refused |\n| --- | --- |")
     for family, entries in families.items():

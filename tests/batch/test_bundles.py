@@ -14,7 +14,7 @@ import pytest
 
 import opreg
 from opreg.reading import archive
-from support import RMS_NORM, ROOT, floats, needs_compiler, opreg_cli
+from support import RMS_NORM, ROOT, floats, needs_compiler, opreg_cli, python
 
 pytestmark = needs_compiler
 BUILDS = [("Scale", "float32[2]"), ("Dense", "float32[5,3]"), ("Halves", "float32[6]")]
@@ -111,6 +111,20 @@ def test_a_winner_outlives_the_folder_that_its_bundle_was_unpacked_to(library, t
     call = ["-f", str(path), "-f", str(tmp_path / "src"), "Dense", "float32[5,3]"]
     opreg_cli("bench", *call, "--record", "--seconds", "0.01")
     assert b"benchmark winner" in subprocess.check_output([sys.executable, "-m", "opreg", "select", *call])
+
+
+def test_a_bundles_files_outlast_a_forked_child_but_not_their_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (path := tmp_path / "lib.opreg").write_bytes(archive.pack({"ops": [], "not_held": []}, {"kernel.so": b"code"}))
+    code = """
+        import os, sys
+        from opreg.reading.bundle import open_bundle
+        folder = open_bundle(sys.argv[1]).folder
+        os.waitpid(os.fork() or sys.exit(), 0)
+        print((folder / "kernel.so").read_text())
+    """
+    assert python(code, path) == "code\n"
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_every_definition_of_the_pack_comes_back_from_a_bundle(tmp_path):

@@ -1,4 +1,5 @@
 import gc
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ from numpy.testing import assert_array_equal
 import opreg
 from opreg.calls.dispatch import MAX_PLANS
 from opreg.model.dtypes import FAMILIES
-from support import AWKWARD, UNARY, floats
+from support import AWKWARD, UNARY, floats, needs_compiler
 
 
 @pytest.fixture
@@ -233,6 +234,25 @@ def test_a_built_kernel_holds_to_what_it_was_built_for(make):
         assert_array_equal(cold_and_warm(lambda rows=rows: kernel(floats(rows, 2))), floats(rows, 2) * 3)
     refuses(opreg.ArgumentError, "built for x: float32", lambda: kernel(floats(2, 3)))
     refuses(opreg.ArgumentError, "built for the attributes", lambda: kernel(floats(2, 2), k=4))
+
+
+def calls_made_by(op, inputs):
+    op(*inputs), op(*inputs)
+    events = []
+    sys.setprofile(lambda _frame, event, _argument: events.append(event))
+    op(*inputs)
+    sys.setprofile(None)
+    return events.count("call")
+
+
+@pytest.mark.parametrize("backend", ["pyfunc", pytest.param("akg", marks=needs_compiler)])
+def test_14_inputs_take_no_more_python_calls_than_2(reg, backend):
+    counts = []
+    for inputs in (2, 14):
+        keys = UNARY | {"inputs": {f"x{at}": "T[*S]" for at in range(inputs)}}
+        op = reg.op(f"Op{inputs}", **keys, backend=backend)(lambda *xs: xs[0] + xs[-1])
+        counts.append(calls_made_by(op, [floats(4, seed=seed) for seed in range(inputs)]))
+    assert counts[0] == counts[1] <= 3
 
 
 def test_the_plan_cache_is_bounded_and_keeps_no_array():

@@ -23,6 +23,21 @@ def test_the_explanation_names_the_one_that_runs(reg):
     ]
 
 
+def test_the_explanation_follows_an_override(reg, install):
+    op = reg.op("Op", **UNARY, backend="pyfunc", priority=1)(lambda x: x * 0)
+    for number, name in enumerate(["one", "two"], 1):
+        hooks = f"""
+            opreg_backend = opreg.hookimpl(specname="opreg_backend")(lambda: opreg.Backend({name!r}))
+            opreg_build = opreg.hookimpl(specname="opreg_build")(lambda: opreg.Kernel(lambda x: x * {number}))
+        """
+        install(name, hooks)
+        reg.add_impl("Op", backend=name)
+    for number, (override, name) in enumerate([(None, "pyfunc"), ("one", "one"), ("two", "two")]):
+        choice = (narrowed := op.using(backend=override)).select("float32[]")
+        assert (narrowed(np.float32(1)), choice.backend, len(choice.rejected)) == (number, name, 2)
+        assert name in str(choice).splitlines()[0]
+
+
 def test_each_rejection_has_its_own_reason(reg, write, no_compiler):
     no_compiler()
     op = op_with(
@@ -97,6 +112,21 @@ def test_a_kernel_gets_its_layout_and_the_caller_the_hosts(reg):
     np.testing.assert_array_equal(op(x, b), x + b[:, None, None])
     assert str(op.select(x, b).inputs[0]) == "float32[2,3,4,5]@NHWC"
     assert "converts y from float32@NHWC to float32" in str(op.select(x, b))
+
+
+@pytest.mark.parametrize(
+    ("shape", "format", "stored"),
+    [((17, 33), "FRACTAL_NZ", (3, 2, 16, 16)), ((2, 3, 4, 5), "NC1HWC0", (2, 1, 4, 5, 16))],
+)
+def test_a_kernel_gets_the_layout_that_it_declares_and_no_other(reg, shape, format, stored):
+    seen, x = [], floats(*shape, dtype="float16")
+    keys = UNARY | {"types": {"T": ["float16"]}, "backend": "pyfunc"}
+    blocked = reg.op("Blocked", **keys, formats=[{"x": format, "y": format}])(lambda x: seen.append(x.shape) or -x)
+    np.testing.assert_array_equal(blocked(x), -x, strict=True)
+    assert seen == [stored]
+    choice = reg.op("Plain", **keys)(np.negative).select(opreg.TensorSpec("float16", shape, format))
+    assert choice.inputs[0].format == "ND"
+    assert f"converts x from float16@{format} to float16" in str(choice)
 
 
 def test_many_type_variables_are_never_multiplied_out(reg):

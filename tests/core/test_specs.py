@@ -52,6 +52,17 @@ def test_bad_text(text, words):
         TensorSpec.parse(text)
 
 
+@pytest.mark.parametrize("text", ["int64[2]=[3,-1]", "float32[]=0.5", "string[]='a=b@c'", "int32[2,1]=[[1],[2]]"])
+def test_a_spec_with_a_value_gives_its_text_back(text):
+    assert str(TensorSpec.parse(text)) == text
+
+
+@pytest.mark.parametrize("text", ["int64[2]=[3]", "int64[]=0.5", "int64[...]=1", "int64[]=x", "int64[?]=[1]"])
+def test_a_value_must_fit_its_spec(text):
+    with pytest.raises(opreg.ArgumentError):
+        TensorSpec.parse(text)
+
+
 def test_an_unknown_size_stays_unknown_in_users_arithmetic():
     (size,) = TensorSpec.parse("float32[?]").shape
     assert str(TensorSpec("float32", (2 * size + 3, size // 2))) == "float32[?,?]"

@@ -66,17 +66,6 @@ def test_a_built_kernel_keeps_to_its_value(reg):
         reg["Reshape"].build(x, [2, 3])(x, [3, 2])
 
 
-@pytest.mark.parametrize("text", ["int64[2]=[3,-1]", "float32[]=0.5", "string[]='a=b@c'", "int32[2,1]=[[1],[2]]"])
-def test_a_spec_with_a_value_gives_its_text_back(text):
-    assert str(opreg.TensorSpec.parse(text)) == text
-
-
-@pytest.mark.parametrize("text", ["int64[2]=[3]", "int64[]=0.5", "int64[...]=1", "int64[]=x", "int64[?]=[1]"])
-def test_a_value_must_fit_its_spec(text):
-    with pytest.raises(opreg.ArgumentError):
-        opreg.TensorSpec.parse(text)
-
-
 def test_an_attribute_takes_codes_and_bytes(reg):
     assert reg["Reshape"].infer("float32[1]", [1], to=11, mode=b"b")[0].dtype == "float64"
     with pytest.raises(opreg.ArgumentError, match=r"7 is not among its codes: 1 \(float32\)"):

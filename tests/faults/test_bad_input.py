@@ -4,8 +4,6 @@ import pytest
 
 import opreg
 from fault_support import IS_FULL, program
-from opreg.reading import archive
-from support import python
 
 
 def test_fuzzed_readers(tmp_path):
@@ -52,17 +50,3 @@ def test_the_limit_on_mistakes_is_for_each_file(reg, write):
     mistakes = reg.check(path.parent).mistakes
     assert len(mistakes) == 150 + 201 + 150
     assert [mistake.location.file[-6:] for mistake in mistakes if "reading stops" in mistake.message] == ["b.yaml"]
-
-
-def test_a_bundles_files_outlast_a_forked_child_but_not_their_process(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    (path := tmp_path / "lib.opreg").write_bytes(archive.pack({"ops": [], "not_held": []}, {"kernel.so": b"code"}))
-    code = """
-        import os, sys
-        from opreg.reading.bundle import open_bundle
-        folder = open_bundle(sys.argv[1]).folder
-        os.waitpid(os.fork() or sys.exit(), 0)
-        print((folder / "kernel.so").read_text())
-    """
-    assert python(code, path) == "code\n"
-    assert list(tmp_path.iterdir()) == [path]

@@ -11,7 +11,7 @@ from opreg_tbe.calling import call
 from opreg_tbe.dsl.builders import TBERegOp
 from opreg_tbe.dsl.checks import CHECKS
 from opreg_tbe.inference import logical_shape
-from opreg_tbe.source import contents
+from opreg_tbe.source import contents, snake_case
 from support import floats, needs_compiler, opreg_cli
 
 X = floats(2, 3, 4, 5)
@@ -155,3 +155,7 @@ def test_a_setter_without_a_value():
 )
 def test_what_needs_a_device_is_seen_under_any_name(write, source, used):
     assert contents(write("op.py", source)).device_only == used
+
+
+def test_a_function_is_named_after_its_op():
+    assert list(map(snake_case, ["Conv2DBackpropInput", "ReLUGrad"])) == ["conv2d_backprop_input", "re_lu_grad"]

@@ -5,7 +5,6 @@ import pytest
 import opreg
 from format_support import loaded, record
 from opreg_tbe import check_supported, op_select_format
-from opreg_tbe.source import snake_case
 from support import corpus, floats, needs_compiler
 
 HOOKS = """
@@ -88,7 +87,7 @@ def test_what_tbe_refuses_goes_to_the_next_backend():
     assert "only describes a kernel" in op.build("float16[4]").cannot_run
 
 
-def test_the_filters(reg):
+def test_a_format_that_tbe_never_selects_and_an_open_size_are_refused(reg):
     op = described(reg, formats=("NC1HWC0_C04",))
     with pytest.raises(opreg.SelectionError, match="TBE never selects"):
         op.select("float16[2,3,4,5]")
@@ -143,13 +142,6 @@ def test_the_kernel_json_and_the_text_entry_points(hooked):
 def test_what_is_no_kernel_json_is_raised(text):
     with pytest.raises(ValueError, match=r"Expecting|has no"):
         op_select_format(text)
-
-
-def test_function_names():
-    assert list(map(snake_case, ["Conv2DBackpropInput", "ReLUGrad"])) == [
-        "conv2d_backprop_input",
-        "re_lu_grad",
-    ]
 
 
 def test_every_record_gets_a_choice_or_reasons():

@@ -30,6 +30,9 @@ for number in range(count):
         data = bytearray(file.read_bytes() or b" ")
         at = random.randrange(len(data))
         data[at] ^= 1 << random.randrange(8)
-        file.unlink() if kind == "delete" else file.write_bytes(data[:at] if kind == "cut" else data)
+        if kind == "delete":
+            file.unlink()
+        else:
+            file.write_bytes(data[:at] if kind == "cut" else data)
         failures, damages = failures + fails(), damages + 1
 print(json.dumps({"files": count, "damages": damages, "failures": failures}))

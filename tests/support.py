@@ -29,7 +29,9 @@ def corpus(folder):
     """A folder of real files, which are not part of the project; skips without them."""
     if "OPREG_CORPUS" not in os.environ:
         pytest.skip("OPREG_CORPUS is not set")
-    return Path(os.environ["OPREG_CORPUS"], folder)
+    path = Path(os.environ["OPREG_CORPUS"], folder)
+    assert path.exists(), f"OPREG_CORPUS has no {folder}"  # or a loop over its files would check nothing
+    return path
 
 
 def bridged_ops():

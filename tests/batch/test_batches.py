@@ -107,7 +107,10 @@ def test_a_batch_file_as_people_save_it(library, tmp_path):
     assert [mistake["line"] for mistake in data["mistakes"]] == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("keys", [{"cpu": "pentium"}, {"jobs": 0}, {"bundle": "lib.zip"}])
-def test_wrong_settings(library, keys):
-    with pytest.raises(opreg.ArgumentError):
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [({"cpu": "pentium"}, "no CPU level"), ({"jobs": 0}, "1 or more"), ({"bundle": "lib.zip"}, "name ends in")],
+)
+def test_wrong_settings(library, keys, words):
+    with pytest.raises(opreg.ArgumentError, match=words):
         library.build(["Scale"], **keys)

@@ -61,6 +61,7 @@ def test_a_failed_build_leaves_nothing_and_no_lock(copier, cache):
     with pytest.raises(ZeroDivisionError):
         cache.get("broken", "recipe", lambda folder: 1 / 0, print)
     assert cache.entries() == []
+    assert [*cache.root.glob("builds/*/*"), *cache.root.glob("locks/*")] == []
     assert copier.get() == "one"
 
 
@@ -71,9 +72,14 @@ def test_threads_build_once(copier):
 
 
 def test_clearing_beside_builds_harms_none(copier, cache):
+    def work(turn):
+        if turn % 4:
+            assert copier.get(turn % 3) == "one"
+        else:
+            cache.clear()
+
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda turn: copier.get(turn % 3) if turn % 4 else cache.clear() and None, range(400))
-        assert {result for result in results if result} == {"one"}
+        list(pool.map(work, range(400)))
 
 
 def test_prune_and_clear_touch_only_builds(copier, cache, write):

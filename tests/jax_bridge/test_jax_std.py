@@ -1,7 +1,5 @@
 """The standard pack under JAX, on ONNX's own cases."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 
@@ -36,8 +34,7 @@ def check(op, case):
         if is_static and places:
             twice = jax.jit(jax.vmap(call))(*(np.stack([x, x]) for x in arrays))
             answers.append([np.asarray(y)[1] for y in twice])
-            with suppress(opreg.GradientError):
-                check_gradient(op, case, call, places, arrays)
+            check_gradient(op, case, call, places, arrays)
         for answer in answers:
             for y, expected in zip(answer, case.outputs, strict=True):
                 narrow = expected.astype(jax.dtypes.canonicalize_dtype(expected.dtype))
@@ -48,7 +45,10 @@ def check(op, case):
 def check_gradient(op, case, call, places, arrays):
     if op.inputs and places[0] == 0 and case.inputs[0].dtype == case.outputs[0].dtype == "float32":
         cotangents = [np.ones_like(case.outputs[0]), *[None] * (len(case.outputs) - 1)]
-        (expected,) = op.backward((0,))(case.inputs, case.outputs, cotangents, case.attrs)
+        try:
+            (expected,) = op.backward((0,))(case.inputs, case.outputs, cotangents, case.attrs)
+        except opreg.GradientError:  # the op has none
+            return
         found = jax.grad(lambda *xs: call(*xs)[0].sum())(*arrays)
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5, err_msg=case.name)
 

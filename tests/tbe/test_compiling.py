@@ -195,8 +195,8 @@ def test_a_job_fails_alone(job, tmp_path):
     compiler.time_limit = 0.5
     compiler.start_compile_op(job("hang", "time.sleep(50)"))
     assert "timed out after 0.5 s" in compiler.wait_one()[1]
-    compiler.start_compile_op(job("good", jobs["good"]))
     compiler.time_limit = 50
+    compiler.start_compile_op(job("good", jobs["good"]))
     assert compiler.wait_one() == (5, "Success", "good")
     compiler.start_compile_op(job("hang", "time.sleep(50)"))
     compiler.exit()

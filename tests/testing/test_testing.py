@@ -104,7 +104,7 @@ def test_the_same_seed_draws_the_same_cases(reg, tmp_path, write, monkeypatch):
         module.__file__ = str(write("numbers_of_mine.py", f"NUMBERS = {list(range(101, 999, 7))}"))
         monkeypatch.setitem(sys.modules, module.__name__, module)
     assert runs[0] == runs[1] != runs[2]
-    for kind in ("float32 ", "float64 ", "()", "(1,)", "0", ") False", "True False\n", "True\n"):
+    for kind in ("float32 ", "float64 ", "()", "(1,)", "(0,", ") False", "True False\n", "True\n"):
         assert kind in runs[0]
 
 
@@ -181,9 +181,18 @@ def test_a_kernel_that_is_only_described_is_skipped(reg):
     assert [timing.failed for timing in timings if "needs a `func`" in timing.note] == [False]
 
 
-@pytest.mark.parametrize("case", ["[", '{"inputs": 3}', '{"data": "odd"}', '{"seed": -1}', '{"inputs": ["x[1]"]}'])
-def test_a_mistyped_case_is_a_clear_error(reg, case):
-    with pytest.raises(opreg.ArgumentError):
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ("[", "is not a case"),
+        ('{"inputs": 3}', "is not a case"),
+        ('{"data": "odd"}', "'odd' is unknown"),
+        ('{"seed": -1}', "are whole numbers"),
+        ('{"inputs": ["x[1]"]}', "unknown dtype 'x'"),
+    ],
+)
+def test_a_mistyped_case_is_a_clear_error(reg, case, words):
+    with pytest.raises(opreg.ArgumentError, match=words):
         opreg.testing.check(reg.op("Copy", **UNARY, backend="pyfunc")(lambda x: x), case=case)
 
 

@@ -3,6 +3,7 @@
 python tests/onnx_cases.py [OP...]
 """
 
+import os
 import sys
 import warnings
 from collections import defaultdict
@@ -62,6 +63,13 @@ def for_a_bridge(op, case):
         return None
     ports, reads = opreg.bridging.bind(op, case.inputs, case.attrs).ports, op.definition.signature.value_inputs
     return op, is_static, [at for at, x in enumerate(case.inputs) if x is not None and ports[at].name not in reads]
+
+
+def cases_for_a_bridge(op):
+    """The first case that the op takes; or with OPREG_FULL=1, which is slow, all that it takes."""
+    taken = [case for case in cases_by_op()[op.name] if for_a_bridge(op, case)]
+    assert taken, f"{op.name} takes no case"
+    return taken if os.environ.get("OPREG_FULL") else taken[:1]
 
 
 def check(op, case, backends=None):

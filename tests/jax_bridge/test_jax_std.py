@@ -1,4 +1,4 @@
-"""The standard pack under JAX, on ONNX's own cases."""
+"""A sample of the standard pack under JAX, on ONNX's own cases."""
 
 import numpy as np
 import pytest
@@ -9,16 +9,14 @@ from support import needs_compiler
 jax = pytest.importorskip("jax")
 pytest.importorskip("onnx")
 
-from onnx_cases import assert_matches, cases_by_op, for_a_bridge  # noqa: E402
+from onnx_cases import assert_matches, cases_for_a_bridge, for_a_bridge  # noqa: E402
 
 STD = opreg.Registry().find(name="std::*")
 
 
 def check(op, case):
-    """Whether the op takes the case. If so, JAX must get its answer, and its gradient if there is one."""
-    if not (taken := for_a_bridge(op, case)):
-        return False
-    op, is_static, places = taken
+    """JAX must get the case's answer, and its gradient if there is one."""
+    op, is_static, places = for_a_bridge(op, case)
     function = op.export("jax")
 
     def call(*arrays):
@@ -39,7 +37,6 @@ def check(op, case):
             for y, expected in zip(answer, case.outputs, strict=True):
                 narrow = expected.astype(jax.dtypes.canonicalize_dtype(expected.dtype))
                 assert_matches(np.asarray(y), narrow, case.rtol, case.atol, case.name)
-    return True
 
 
 def check_gradient(op, case, call, places, arrays):
@@ -56,4 +53,5 @@ def check_gradient(op, case, call, places, arrays):
 @needs_compiler
 @pytest.mark.parametrize("op", STD[::6], ids=lambda op: op.name)
 def test_the_pack(op):
-    assert any(check(op, case) for case in cases_by_op()[op.name])
+    for case in cases_for_a_bridge(op):
+        check(op, case)

@@ -1,4 +1,4 @@
-"""The standard pack under MindSpore, on ONNX's own cases."""
+"""A sample of the standard pack under MindSpore, on ONNX's own cases."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from support import needs_compiler
 ms = pytest.importorskip("mindspore")
 pytest.importorskip("onnx")
 
-from onnx_cases import assert_matches, cases_by_op, for_a_bridge  # noqa: E402
+from onnx_cases import assert_matches, cases_for_a_bridge, for_a_bridge  # noqa: E402
 
 STD = opreg.Registry().find(name="std::*")
 
@@ -33,10 +33,8 @@ def as_array(tensor):
 
 
 def check(op, case):
-    """Whether the op takes the case. If so, both modes must get its answer."""
-    if not (taken := for_a_bridge(op, case)):
-        return False
-    op, is_static, given = taken
+    """Both modes must get the case's answer."""
+    op, is_static, given = for_a_bridge(op, case)
     function = op.export("mindspore")
     call = opreg.bridging.bind(op, case.inputs, case.attrs)
     tensors = [None if x is None else ms.from_numpy(np.array(x)) for x in case.inputs]
@@ -49,10 +47,10 @@ def check(op, case):
     for answer in answers:
         for y, expected in zip(opreg.bridging.as_outputs(answer), case.outputs, strict=True):
             assert_matches(as_array(y), expected, case.rtol, case.atol, case.name)
-    return True
 
 
 @needs_compiler
 @pytest.mark.parametrize("op", STD[3::9], ids=lambda op: op.name)
 def test_the_pack(op):
-    assert any(check(op, case) for case in cases_by_op()[op.name])
+    for case in cases_for_a_bridge(op):
+        check(op, case)

@@ -75,9 +75,8 @@ def test_a_bundle_joins_the_op_that_it_was_made_from(library, tmp_path, bundle_f
 
 
 def test_the_command_bundles_a_packs_op(tmp_path, no_compiler):
-    assert (
-        "wrote" in opreg_cli("build", "Softmax", "float32[4,8]", "-o", tmp_path / "a.opreg", "--cpu", "portable").stdout
-    )
+    built = opreg_cli("build", "Softmax", "float32[4,8]", "-o", tmp_path / "a.opreg", "--cpu", "portable")
+    assert "wrote" in built.stdout
     no_compiler()
     for _ in range(2):  # an index would outlive the unpacked files
         assert " ran on pyfunc" not in opreg_cli("run", "-f", tmp_path / "a.opreg", "Softmax", "float32[4,8]").stdout

@@ -2,6 +2,7 @@
 
 Each file gets a process, since some crash or hang that compiler; both sides are timed in it, by turns.
 The peer writes into outputs that are allocated ahead, while opreg's time includes allocating them.
+tests/akg/test_composite.py checks opreg's results on these files.
 """
 
 import json
@@ -16,28 +17,26 @@ from statistics import geometric_mean
 
 import numpy as np
 
+import opreg
 from measure import best_times, print_table
+
+
+def our_call(file):
+    registry, random = opreg.Registry(packs=False), np.random.default_rng(0)
+    tensors = [tensor for group in json.loads(file.read_bytes())["input_desc"] or [] for tensor in group]
+    return registry[registry.load(file)[0]], [(random.random(t["shape"]) + 0.1).astype(t["data_type"]) for t in tensors]
 
 
 def time_one(file):
     import akg.composite
-
-    import opreg
 
     document = json.loads(file.read_bytes())
     document |= {"process": "cpu", "target_info": {"arch": "x86_64", "system": "linux", "feature": "avx"}}
     for hint in ("parallel_fusion", "buffer_stitch"):
         document.pop(hint, None)
     module = akg.composite.build(json.dumps(document), {})
-    random = np.random.default_rng(0)
-    inputs = [
-        (random.random(t["shape"]) + 0.1).astype(t["data_type"])
-        for group in document["input_desc"] or []
-        for t in group
-    ]
+    op, inputs = our_call(file)
     outputs = [np.zeros(tensor["shape"], tensor["data_type"]) for tensor in document["output_desc"]]
-    registry = opreg.Registry(packs=False)
-    op = registry[registry.load(file)[0]]
     contenders = {"opreg": partial(op, *inputs), "akg": partial(module, *map(akg.tvm.nd.array, inputs + outputs))}
     print(json.dumps(best_times(contenders, rounds=5, seconds=0.01, pause=0.01)))
 
@@ -48,6 +47,8 @@ def main():
     files = sorted(Path(os.environ["OPREG_CORPUS"], "akg_composite").resolve().glob("*.[ij]*"))
     times = {}
     for file in files:
+        op, inputs = our_call(file)
+        op(*inputs)  # only the peer's failures leave a file out
         with tempfile.TemporaryDirectory() as scratch:
             command = ["timeout", "15", sys.executable, Path(__file__).resolve(), file]
             done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 import opreg
 
-IS_FULL = os.environ.get("OPREG_FAULTS") == "full"
+IS_FULL = bool(os.environ.get("OPREG_FULL"))
 PATIENCE = 60  # seconds, after which something counts as hanging
 
 KERNEL = """

@@ -1,7 +1,6 @@
 op: Add
 types: {T: [float32]}
 inputs: {a: "T[*S]", b: "T[*S]"}
-attrs: {note: {type: float, default: 0}}
 outputs: {y: "T[*S]"}
 impls:
   - {backend: aot, func: add.cc:Add}

@@ -119,6 +119,8 @@ FUNCTIONS = {
         np.minimum.accumulate(x),
         np.logaddexp.accumulate(x, -1),
         np.add.accumulate(x > 0, 1),
+        np.maximum.accumulate(x, 1, "f8"),
+        np.logaddexp.accumulate(x.astype("int16"), 1),
     ),
     "scans": lambda x: (x.cumsum(1), np.cumprod(x[0] / 2, -1), (x > 0).cumsum()),
     "transposes": lambda x: (

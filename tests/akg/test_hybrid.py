@@ -172,3 +172,22 @@ def test_what_is_not_in_the_language_is_refused_with_its_line(define, write, lin
     )
     with pytest.raises(opreg.SelectionError, match=f"{file}:5: .*{words}"):
         op(floats(2))
+
+
+@kernel
+def picked(a, at):
+    out = output_tensor(at.shape, a.dtype)
+    for i in range(at.shape[0]):
+        out[i] = a[at[i]]
+    return out
+
+
+def test_clearing_an_empty_tensor_writes_nothing():
+    around = np.ones(3, "float32")
+    akg_op(picked, 2)(floats(3), np.zeros(0, "uint64"), out=around[1:1])
+    assert around.tolist() == [1, 1, 1]
+
+
+def test_a_huge_unsigned_index_does_not_count_from_the_end():
+    with pytest.raises(opreg.KernelError, match="out of range"):
+        akg_op(picked, 2)(floats(3), np.uint64([0, 2**64 - 1]))

@@ -6,7 +6,7 @@ import pytest
 import scipy.special
 
 import opreg
-from akg_support import check
+from akg_support import akg_op, check
 from support import UNARY, floats, needs_compiler
 
 pytestmark = needs_compiler
@@ -65,6 +65,11 @@ def test_the_functions_own_error_is_raised(reg):
     op = reg.op("Op", **UNARY, backend="akg")(lambda x: x.reshape(7))
     with pytest.raises(opreg.PluginError, match="cannot reshape"):
         op(floats(4))
+
+
+def test_accumulate_does_not_flatten():
+    with pytest.raises(opreg.OpregError, match="accumulate needs an axis"):
+        akg_op(lambda x: np.add.accumulate(x, None))(floats(2, 3))
 
 
 def test_a_record_with_no_function_is_passed_over(reg):

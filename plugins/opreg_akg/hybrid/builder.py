@@ -122,8 +122,9 @@ class Builder:
             if low < 0 or high >= size:
                 traced = position if isinstance(position, Traced) else Tensor(node_of(position))
                 position = self.hold(traced.astype(np.int64))
+                least = 0 if node_of(traced).dtype.startswith("u") else -size  # a huge uint64 is now negative
                 failure = Fail(f"{place}: an index is out of range for axis {axis}, of size {size}")
-                self.statements.append(If(self.expr((position < -size) | (position >= size)), [failure]))
+                self.statements.append(If(self.expr((position < least) | (position >= size)), [failure]))
                 position = np.where(position < 0, position + size, position)  # from the end, as in plain Python
             address += self.expr(position, "int64") * (1 if stride == 1 else param(stride))
         return load(array.buffer, address)

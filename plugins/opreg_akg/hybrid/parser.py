@@ -112,7 +112,8 @@ class _Parser(Evaluator):
 
     def _stage(self, loop: For) -> Stage:
         if loop.simd:  # it fills a tensor
-            return Stage([loop._replace(start=FIRST, stop=LAST)], loop.stop.data, loop.stop.data * _WORK_PER_ACCESS)
+            size = loop.stop.data
+            return Stage([loop._replace(start=FIRST, stop=LAST)], size, size * _WORK_PER_ACCESS + 1)
         return self._shareable.get(id(loop)) or Stage([loop])
 
     def _block(self, nodes: Sequence[ast.stmt]) -> None:

@@ -85,7 +85,7 @@ class Stage(NamedTuple):
 
     body: Sequence[Statement]
     tasks: int = 1
-    work: int = 0  # roughly, in scalar operations; it decides how many threads pay
+    work: int = 0  # roughly, in scalar operations; it decides how many threads pay. With 0, there is just task 0
 
 
 class MatMul(NamedTuple):

@@ -42,13 +42,13 @@ def _reduce(operator: str, a: Tensor, axis: Axes, keepdims: bool, dtype: str) ->
     )
 
 
-def total_dtype(a: Tensor, dtype: Any) -> str:
+def _total_dtype(a: Tensor, dtype: Any) -> str:
     """Small integers are summed as large ones."""
     return name_of(np.empty(0, a.dtype).sum(dtype=dtype).dtype)
 
 
 def _total(operator: str, a: Tensor, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
-    return _reduce(operator, a, axis, keepdims, total_dtype(a, dtype))
+    return _reduce(operator, a, axis, keepdims, _total_dtype(a, dtype))
 
 
 def _extreme(operator: str, a: Tensor, axis: Axes = None, *, keepdims: bool = False, initial: Any = None) -> Any:

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from opreg_akg.hybrid.intrinsics import output_tensor
 from opreg_akg.hybrid.kernel import kernel
 from opreg_akg.ir import graph as ir
-from opreg_akg.tracing.reductions import total_dtype
+from opreg_akg.tracing.operands import name_of
 from opreg_akg.tracing.tensor import FUNCTIONS, Tensor, tensor
 
 _NAMES = {np.add: "cumsum", np.multiply: "cumprod"}  # by which their gradients are found
@@ -42,7 +42,7 @@ def _running_along_rows(rows: Any, combine: np.ufunc) -> Any:
 
 
 def _scan(combine: np.ufunc, a: Tensor, axis: int | None = None, dtype: Any = None) -> Tensor:
-    dtype = total_dtype(a, dtype) if combine in _NAMES else dtype or combine.resolve_dtypes((a.dtype, a.dtype, None))[2]
+    dtype = name_of(combine.accumulate(np.empty(0, a.dtype), dtype=dtype).dtype)
     a = tensor(a if axis is not None else a.flatten(), dtype)
     axis = normalize_axis_index(axis or 0, a.ndim)
     if not a.size:
@@ -54,6 +54,12 @@ def _scan(combine: np.ufunc, a: Tensor, axis: int | None = None, dtype: Any = No
     return Tensor(ir.reshape(totals, a.shape))
 
 
+def _accumulate(combine: np.ufunc, a: Tensor, axis: int | None, dtype: Any = None) -> Tensor:
+    if axis is None and a.ndim != 1:  # only cumsum and cumprod flatten
+        raise ValueError(f"accumulate needs an axis for an array of {a.ndim} dimensions")
+    return _scan(combine, a, axis, dtype)
+
+
 FUNCTIONS[np.cumsum], FUNCTIONS[np.cumprod] = partial(_scan, np.add), partial(_scan, np.multiply)
 for _ufunc in (np.add, np.multiply, np.maximum, np.minimum, np.logaddexp):
-    FUNCTIONS[_ufunc, "accumulate"] = partial(_scan, _ufunc)
+    FUNCTIONS[_ufunc, "accumulate"] = partial(_accumulate, _ufunc)

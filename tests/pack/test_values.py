@@ -38,6 +38,7 @@ def on_the_host(op):
         ("MaxPool", [f32([[[-INF, -INF, NAN]]])], {"kernel_shape": [2], "pads": [2, 0]}, [[[-1, 0, 0, 2]]]),
         ("ScatterND", [i64([2**62]), i64([[0], [-1]]), i64([2**62, 2**62 + 3])], {"reduction": "mean"}, [2**62 + 1]),
         ("OneHot", [np.uint64([2**64 - 1, 1]), 2, i32([0, 1])], {}, [[0, 0], [0, 1]]),
+        ("Range", [i64(5), i64(2**63 - 1), i64(2**62)], {}, [5, 2**62 + 5]),
     ],
 )
 def test_the_last_output_at_the_edges(std, name, inputs, attrs, expected):
@@ -150,3 +151,11 @@ def test_large_integer_products_are_exact_and_wrap(dtype, bits):
     a, b = np.random.default_rng(0).integers(2 ** (bits - 1), 2**bits, (2, 64, 64)).astype(dtype)
     assert np.array_equal(opreg.Registry()["MatMul"](a, -b), a @ -b)
     assert np.array_equal(opreg.Registry()["Gemm"](a, b, transB=True), a @ b.T)
+
+
+def test_a_running_log_sum_near_0_keeps_its_digits(std):
+    x = f32([[0, -20, -21, -INF], [-INF, -INF, -30, 0], [-25, 0, INF, NAN]])
+    with np.errstate(invalid="ignore"):
+        expected = np.logaddexp.accumulate(x.astype("float64"), 1)
+    for op in on_the_host(std["LogCumSumExp"]):
+        np.testing.assert_allclose(op(x, axis=1), expected, rtol=1e-5)

@@ -54,12 +54,16 @@ def _fading_sums(terms: Array, fades: Array) -> Array:
 
 @computed
 def LogCumSumExp(x: Array, axis: int) -> Array:
-    """Each sum is relative to the greatest value so far. Then no exponential waits for another, and all vectorise."""
+    """Each sum is relative to the greatest value so far. Then no exponential waits for another, and all vectorise.
+
+    That value's own 1 is left to log1p, so that a result near 0 keeps its digits.
+    """
 
     def relative(values: Array) -> Array:
         return np.exp(np.where(values == peaks, 0, values - peaks))  # inf - inf would be NaN
 
     rows = _around(x, axis)
     peaks = np.maximum.accumulate(rows, 1)
-    earlier = np.concatenate([peaks[:, :1], peaks[:, :-1]], 1)
-    return (peaks + np.log(_fading_sums(relative(rows), relative(earlier)))).reshape(x.shape)
+    earlier = np.concatenate([np.full_like(peaks[:, :1], -np.inf), peaks[:, :-1]], 1)
+    others = _fading_sums(relative(np.minimum(rows, earlier)), relative(earlier))
+    return (peaks + np.log1p(others)).reshape(x.shape)

@@ -124,4 +124,6 @@ def Size(x: Array) -> Array:
 def Range(start: Array, limit: Array, delta: Array, stash_type: str) -> Array:
     first, step = start.item(), delta.item()
     count = max(math.ceil((limit.item() - first) / step), 0)
-    return np.arange(first, first + count * step, step) if is_integer(start) else first + np.arange(count) * step
+    if is_integer(start):
+        return np.arange(first, first + count * step, step, dtype=np.int64)  # an end past int64 would give floats
+    return first + np.arange(count) * step

@@ -51,3 +51,21 @@ def test_what_a_launch_is_given(install, monkeypatch):
         (y,) = launcher((total, None, x), {"times": times})
         assert y.tolist() == (1 + times * x).tolist() and total.tolist() == [1] * 3
     assert builds == [2, 3]
+
+
+def test_a_missing_cotangent_whose_size_is_a_value_on_the_gpu(monkeypatch):
+    from opreg_torch import passes
+
+    reg, cut = opreg.Registry(packs=False), "float32[value(n)]"
+    inputs = {"x": "float32[N]", "n": "int64[]"}
+    op = reg.op("Twice", inputs=inputs, outputs={"a": cut, "b": cut}, grad="Back", backend="pyfunc")(
+        lambda x, n: (x[:n], x[:n])
+    )
+    reg.op("Back", inputs=inputs | {"da": cut, "db": cut}, outputs={"dx": "float32[N]"}, backend="pyfunc")(
+        lambda x, n, da, db: da + db
+    )
+    monkeypatch.setattr(passes, "is_on_gpu", lambda args: True)
+    monkeypatch.setattr(torch.Tensor, "__array__", None)  # NumPy cannot read a CUDA tensor
+    args = [], [torch.ones(2), None], [0], torch.zeros(2), torch.tensor(2)
+    (dx,) = op.export("torch")._forward._backward.on_tensors(args, {})
+    assert dx.tolist() == [1, 1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import erf, expit
 
 import opreg
@@ -213,6 +214,47 @@ def test_rows_are_fused_into_one_pass_over_memory(function):
     x = floats(3, 6, 70)
     tables = 2 if function is rope else 1  # its sines and cosines are worked out once, beforehand
     assert stages(check(function, x), x) <= tables
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: sliding_window_view(np.exp(x), 4, -1)[:, ::2].sum(-1),
+        lambda x: sliding_window_view(np.pad(x, 1), (2, 3)).max((2, 3)),
+        lambda x: sliding_window_view(x, (2, 3), (1, 1)) + 0,
+        lambda x: np.where(x < 0, np.expm1(x), x),
+        lambda x: np.where(x < 0, np.arcsin(x.astype("float64")), np.inf),
+        lambda x: (x.cumsum(1), x.cumprod(0)),
+    ],
+)
+def test_windows_selections_and_scans_at_an_odd_width(function):
+    check(function, floats(5, 37))
+
+
+def test_an_input_that_the_rule_reads_is_a_constant():
+    ports = {"inputs": {"x": "float32[*S]", "to": "int64[N]"}, "outputs": {"y": "float32[*reshape(S, value(to))]"}}
+    op = opreg.Registry(packs=False).op("Into", **ports, backend="akg")(lambda x, to: -x.reshape(to.tolist()))
+    x = floats(6)
+    for shape in ([2, 3], [3, 2]):
+        np.testing.assert_array_equal(op(x, np.array(shape)), -x.reshape(shape))
+
+
+@pytest.mark.parametrize(
+    ("function", "count"),
+    [
+        (lambda x: (x * 2, x.sum(0), (x * x).sum((0, 1))), 2),
+        (lambda x: ((y := x + x[:, :1, :]), y.sum((0, 1))), 2),
+        (lambda x: ((y := x.mT * 2), y.sum((0, 1))), None),
+        (lambda x: ((y := np.concatenate([x, -x, x], 1)), y.sum((0, 1))), None),
+        (lambda x: ((y := x.reshape(3, 20, 6, 2)[..., ::-1].reshape(x.shape)), y.sum((0, 1))), None),
+        (lambda x: (x - x.sum(0), x.sum((0, 1))), None),
+    ],
+)
+def test_column_sums_beside_other_work(function, count):
+    x = np.random.default_rng(0).integers(-9, 9, (3, 20, 12)).astype("float32")
+    op = akg_op(function, 1, len(function(x)))
+    assert [y.tolist() for y in op(x)] == [y.tolist() for y in function(x)]
+    assert count in (None, stages(op, x))
 
 
 def test_attributes_and_a_factory(define, write):

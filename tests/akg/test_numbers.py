@@ -1,6 +1,7 @@
 """NumPy's dtypes and its behaviour at the edges; and the accuracy of our own maths."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import scipy.special
 
 import opreg
 from akg_support import akg_op, assert_same, check
+from opreg_akg import erf
 from support import floats, needs_compiler
 
 pytestmark = needs_compiler
@@ -133,6 +135,14 @@ def test_float32_maths_is_within_4_ulp(function):
     y, finite = akg_op(function)(x), np.isfinite(rounded)
     np.testing.assert_array_equal(y[~finite], rounded[~finite])
     assert (abs(y[finite] - exact[finite]) / np.spacing(abs(rounded[finite]))).max() <= 4
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_erf_of_arrays_is_within_two_last_digits(dtype):
+    x = np.concatenate([np.linspace(-7, 7, 20001), np.logspace(-30, 0, 99), [np.inf, -np.inf, np.nan]]).astype(dtype)
+    assert erf(x).dtype == dtype
+    np.testing.assert_allclose(erf(x), list(map(math.erf, x)), rtol=2 * np.finfo(dtype).eps)
+    assert erf(0.5) == pytest.approx(math.erf(0.5), rel=1e-15)
 
 
 def test_nan_wins_reductions_wherever_it_is():

@@ -5,7 +5,7 @@ import pytest
 
 import opreg
 import opreg_akg
-from akg_support import akg_op, stages
+from akg_support import akg_op
 from gradient_support import assert_slopes, check_slopes, normal
 from opreg_akg import kernel
 from support import UNARY, needs_compiler
@@ -209,21 +209,3 @@ def test_column_sums_are_the_same_for_any_number_of_threads():
         opreg_akg.set_num_threads(count)
         results.append(backward([x, gamma], (), [g], {})[1].tobytes())
     assert len(set(results)) == 1
-
-
-@pytest.mark.parametrize(
-    ("function", "count"),
-    [
-        (lambda x: (x * 2, x.sum(0), (x * x).sum((0, 1))), 2),
-        (lambda x: ((y := x + x[:, :1, :]), y.sum((0, 1))), 2),
-        (lambda x: ((y := x.mT * 2), y.sum((0, 1))), None),
-        (lambda x: ((y := np.concatenate([x, -x, x], 1)), y.sum((0, 1))), None),
-        (lambda x: ((y := x.reshape(3, 20, 6, 2)[..., ::-1].reshape(x.shape)), y.sum((0, 1))), None),
-        (lambda x: (x - x.sum(0), x.sum((0, 1))), None),
-    ],
-)
-def test_column_sums_beside_other_work(function, count):
-    x = np.random.default_rng(0).integers(-9, 9, (3, 20, 12)).astype("float32")
-    op = akg_op(function, 1, len(function(x)))
-    assert lists(op(x)) == lists(function(x))
-    assert count in (None, stages(op, x))

@@ -84,8 +84,8 @@ class Backward:
     def on_tensors(self, args: Args, keywords: Keywords) -> list[Tensor]:
         """A backward op takes CUDA tensors as any op does. All other gradients are computed on the host."""
         if self._op.definition.grad and is_on_gpu(args):
-            # It may have no kernel there, or need zeros for a cotangent whose size is a value on the GPU.
-            with suppress(opreg.SelectionError, opreg.ArgumentError):
+            # It may have no kernel there, or need zeros for a missing cotangent. A real mistake shows on the host too.
+            with suppress(opreg.SelectionError, opreg.ArgumentError, opreg.GradientError):
                 return self.on_arrays(args, keywords)
         gradients = to_tensors(self.on_arrays(to_arrays(pytree.tree_map_only(Tensor, Tensor.cpu, args)), keywords))
         return [gradient.to(x.device) for gradient, x in zip(gradients, self._wanted(args, keywords), strict=True)]

@@ -111,6 +111,13 @@ def test_float16_rows_of_any_length(width):
     check(function, x, y, y[0], tolerance=0)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_power_whose_exponent_is_a_scalar_input(dtype):
+    x = np.tile(edges(dtype), (3, 7))
+    for exponent in np.array([2, 3, -1.5, np.nan], dtype):
+        check(lambda x, y: (x**y, x[:, :4] ** y + 1, (x[1:, 2:10] ** y).max(1)), x, exponent)
+
+
 def test_float16_overflows_where_a_detector_looks():
     x = np.float16([300, 2, 1.001])
     check(

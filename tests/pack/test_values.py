@@ -42,7 +42,7 @@ def on_the_host(op):
     ],
 )
 def test_the_last_output_at_the_edges(std, name, inputs, attrs, expected):
-    for op in [std[name]] if name == "Pow" else on_the_host(std[name]):  # only its reference takes integers
+    for op in on_the_host(std[name]):
         result = op(*inputs, **attrs)
         np.testing.assert_array_equal(result[-1] if type(result) is tuple else result, expected)
 

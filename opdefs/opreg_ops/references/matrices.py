@@ -11,7 +11,9 @@ Det = computed(np.linalg.det)
 
 
 def _product(a: Array, b: Array) -> Array:
-    """NumPy multiplies integer matrices fifty times as slowly as BLAS does float64, in which small sums are exact."""
+    if a.ndim > 2 and b.ndim == 2:  # one large product is quicker than one for each item of the batch
+        return _product(a.reshape(math.prod(a.shape[:-1]), a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+    # NumPy multiplies integer matrices fifty times as slowly as BLAS does float64, in which small sums are exact.
     if is_integer(a) and type(a) is type(b) is np.ndarray and min(a.size, b.size) > 500:
         largest = math.prod(max(int(x.max()), -int(x.min())) for x in (a, b))
         if largest * a.shape[-1] <= 2**53:

@@ -5,14 +5,19 @@ The CPU converts eight in one instruction. gcc does not use it in a loop, where 
 
 from collections.abc import Iterator, Sequence
 
-from opreg_akg.ir.loops import Assign, Buffer, Convert, For, Let, Statement, load
+from opreg_akg.ir.loops import Assign, Buffer, Convert, For, If, Let, Statement, load
 from opreg_akg.ir.scalar import Expr, literal, variable
 from opreg_akg.schedule.lanes import LANES
 
 
 def convert_in_strips(statements: Sequence[Statement]) -> list[Statement]:
     """For the scheduler's loops, in which a turn reads all that it needs before it writes float16."""
-    return [new for old in statements for new in (_loop(old) if isinstance(old, For) else [old])]
+    converted: list[Statement] = []
+    for statement in statements:
+        if isinstance(statement, If):
+            statement = If(statement.condition, *map(convert_in_strips, (statement.then, statement.otherwise)))
+        converted += _loop(statement) if isinstance(statement, For) else [statement]
+    return converted
 
 
 def _loop(loop: For) -> list[Statement]:

@@ -3,8 +3,9 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from opreg_akg.ir.loops import Assign, Buffer, For, Let, Statement, load
+from opreg_akg.ir.loops import Assign, Buffer, For, If, Let, Statement, load
 from opreg_akg.ir.scalar import LIBRARY, POLYNOMIAL, Expr, literal, param, variable
 from opreg_akg.schedule.affine import Affine, Loop
 from opreg_akg.schedule.lanes import Accumulator, accumulate, lane_loop
@@ -26,6 +27,7 @@ class Nest:
         self._addresses = [write.address for write in self.writes] + [v.affine for v in self.values if v.affine]
         self._extents: dict[Loop, int] = {}  # of merged loops; 0 for one that went into its inner neighbour
         self._bounds: dict[Loop, Expr] = {}
+        self._is_square: dict[Value, bool] = {}  # of a power, within one form of a loop
         self.partials: dict[Buffer, tuple[Buffer, Expr]] = {}  # for a write that adds: where this task's sums start
         nests = [lowered.loops[: write.depth] for write in self.writes]
         self._merge_loops(nests + [value.data[1] for value in self.values if value.op == "reduce"])
@@ -95,17 +97,29 @@ class Nest:
             loop = remaining[0]
             simd = all(map(self.is_tiny, remaining[1:])) and not _has_passes([write.value for write in writes], scope)
             simd &= all(write.address.coefficient(loop) for write in writes if write.adds)
-            statements.append(
-                self.loop(loop, scope, lambda inner: self.body(inner, ranges), ranges.get(loop), simd=simd)
-            )
+            rest = partial(self.loop, loop, scope, lambda inner: self.body(inner, ranges), ranges.get(loop), simd=simd)
+            statements.append(self._squaring(rest, scope))
         here = [write for write, loops in zip(self.writes, self._write_loops, strict=True) if len(loops) == depth]
         return statements + [self._write(write, scope) for write in here]
+
+    def _squaring(self, loop: Callable[[], For], scope: Scope) -> For | If:
+        """An exponent that is a scalar input is most often 2. Then a second form of the loop is ten times as quick."""
+        powers = [value for value in self.values if value.op == "power" and value.dtype.startswith("float")]
+        power = next((value for value in powers if not value.args[1].free and value not in scope), None)
+        if power is None or power in self._is_square or power.args[1] not in scope or power.args[1].op == "param":
+            return loop()
+        forms = []
+        for is_square in (True, False):
+            self._is_square[power] = is_square
+            forms.append([loop()])
+        del self._is_square[power]
+        return If(Expr("equal", "bool", [scope[power.args[1]], literal(2, power.dtype)]), *forms)
 
     def _write(self, write: Write, scope: Scope) -> Assign:
         address = self.address(write.address, scope)
         if write.adds:
-            partial, start = self.partials[write.buffer]
-            return accumulate("add", load(partial, start + address), scope[write.value])
+            sums, start = self.partials[write.buffer]
+            return accumulate("add", load(sums, start + address), scope[write.value])
         return Assign(load(write.buffer, address), scope[write.value])
 
     def loop(
@@ -153,6 +167,8 @@ class Nest:
                 return param(value.data, value.dtype)
             case "bounded":
                 return scope[value.args[0]]
+            case "power" if self._is_square.get(value):
+                return Expr("multiply", value.dtype, [scope[value.args[0]]] * 2)
         return Expr(value.op, value.dtype, [scope[arg] for arg in value.args])
 
     def _needed_again(self, reductions: Sequence[Value], roots: Sequence[Value], scope: Scope) -> list[Value]:

@@ -204,16 +204,30 @@ class _Emitter:
             case "cast":
                 return cast_code(expr.args[0].dtype, expr.dtype, self._code(expr.args[0]))
             case "fold":
-                return f"{self._fold(expr.data[0], expr.dtype)}({self._buffer(expr.data[1])})"
+                operands = [*map(self._buffer, expr.data[1:]), self._code(expr.args[0])]
+                return f"{self._fold(expr.data[0], expr.dtype)}({', '.join(operands)})"
         return operator_code(expr.op, expr.args[-1].dtype, list(map(self._code, expr.args)), self._declarations)
 
     def _fold(self, operator: str, dtype: str) -> str:
-        """A function that reduces the lanes to one value, half onto half."""
-        name, c_type, lines, width = f"fold_{operator}_{dtype}", C_TYPES[dtype], [], LANES
+        """A function that reduces the lanes to one value, half onto half, along with `count` more values."""
+
+        def take(total: str, value: str, width: int = 1) -> str:
+            # On scalars, gcc makes float32's extremes a branch on the data. float64's have the same results.
+            own = "float64" if width < 4 and dtype == "float32" and operator in ("maximum", "minimum") else dtype
+            return f"{total} = {operator_code(operator, own, [total, value], self._declarations)};"
+
+        def onto_lanes(width: int, value: str) -> list[str]:
+            return ["#pragma omp simd"] * (width > 2) + [
+                f"for (int i = 0; i < {width}; ++i) {take('lanes[i]', value, width)}"
+            ]
+
+        lines, width = ["for (; count >= 8; count -= 8, rest += 8) {", *_indent(onto_lanes(8, "rest[i]")), "}"], LANES
         while width := width // 2:
-            step = operator_code(operator, dtype, ["lanes[i]", f"lanes[i + {width}]"], self._declarations)
-            lines += ["#pragma omp simd"] * (width > 2) + [f"for (int i = 0; i < {width}; ++i) lanes[i] = {step};"]
-        self._declarations[_function(f"INLINE {c_type} {name}({c_type} *lanes)", [*lines, "return lanes[0];"])] = None
+            lines += onto_lanes(width, f"lanes[i + {width}]")
+        name, c_type = f"fold_{operator}_{dtype}", C_TYPES[dtype]
+        lines += [f"{c_type} total = lanes[0];", f"for (int i = 0; i < count; ++i) {take('total', 'rest[i]')}"]
+        signature = f"INLINE {c_type} {name}({c_type} *lanes, const {c_type} *rest, int64_t count)"
+        self._declarations[_function(signature, [*lines, "return total;"])] = None
         return name
 
 

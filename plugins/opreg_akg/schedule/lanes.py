@@ -1,6 +1,6 @@
 """The innermost loop of a reduction: many accumulators side by side, for SIMD and for accuracy.
 
-A lane adds at most BLOCK / LANES values before the lanes are summed as a tree and go into a wider total. So the
+A lane adds about BLOCK / LANES values before the lanes are summed as a tree and go into a wider total. So the
 error of a sum does not grow with its length, and does not depend on the CPU's vector width.
 """
 
@@ -54,7 +54,8 @@ def lane_loop(
         statements, values = element(position := variable("int64", "i"))
         return [For(position, start, stop, [*statements, *map(Accumulator.take, totals, values)])]
 
-    lanes = [Buffer("stack", total.dtype, LANES) for total in totals]
+    # The last, partial turn has memory of its own: a vector that is read just after a part of it was written stalls.
+    lanes, rests = ([Buffer("stack", total.dtype, LANES) for total in totals] for _ in range(2))
 
     def each_lane(count: Expr, body: Callable[[Expr], Sequence[Statement]]) -> For:
         return For(lane := variable("int64", "lane"), literal(0), count, body(lane), simd=True)
@@ -65,6 +66,10 @@ def lane_loop(
             accumulate(t.operator, load(b, lane), v) for t, b, v in zip(totals, lanes, values, strict=True)
         ]
 
+    def last_step(first: Expr, lane: Expr) -> list[Statement]:
+        statements, values = element(first + lane)
+        return statements + [Assign(load(rest, lane), value) for rest, value in zip(rests, values, strict=True)]
+
     length = BLOCK if any(total.operator == "add" and total.dtype in _WIDER for total in totals) else _NO_BLOCKS
     block, end, whole, at = (variable("int64", hint) for hint in ("block", "end", "whole", "i"))
     body: list[Statement] = [Let(end, least(block + length, stop)), Let(whole, end - (end - block) % LANES)]
@@ -73,8 +78,9 @@ def lane_loop(
         each_lane(literal(LANES), lambda lane: [Assign(load(b, lane), identity(t.operator, t.dtype)) for t, b in pairs])
     )
     body.append(For(at, block, whole, [each_lane(literal(LANES), lambda lane: step(at, lane))], step=LANES))
-    body.append(each_lane(end - whole, lambda lane: step(whole, lane)))
-    for total, buffer in pairs:
+    body.append(each_lane(end - whole, lambda lane: last_step(whole, lane)))
+    for (total, buffer), rest in zip(pairs, rests, strict=True):
         folded = variable(total.dtype)
-        body += [Let(folded, Expr("fold", total.dtype, data=(total.operator, buffer))), total.take(folded)]
+        fold = Expr("fold", total.dtype, [end - whole], (total.operator, buffer, rest))
+        body += [Let(folded, fold), total.take(folded)]
     return [For(block, start, stop, body, step=length)]

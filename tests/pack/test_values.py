@@ -159,3 +159,10 @@ def test_a_running_log_sum_near_0_keeps_its_digits(std):
         expected = np.logaddexp.accumulate(x.astype("float64"), 1)
     for op in on_the_host(std["LogCumSumExp"]):
         np.testing.assert_allclose(op(x, axis=1), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("value", [2**63 - 1, -(2**63)])
+def test_a_scattered_mean_of_integers_does_not_overflow(value):
+    for op in on_the_host(opreg.Registry()["ScatterElements"]):
+        means = op(i64([value, -3]), i64([0, 0, 1]), i64([value, value, 0]), reduction="mean")
+        assert means.tolist() == [value, -2]

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from opreg_akg import kernel, output_tensor
-from opreg_akg.refusal import Refused
-from opreg_ops.references.indexing import COMBINE
-from opreg_ops.references.precision import Array, computed
+from opreg_ops.references.indexing import COMBINE, GatherElements
+from opreg_ops.references.precision import Array, computed, is_integer
 
 
 def _around(x: Array, axis: int) -> Array:
@@ -30,10 +29,23 @@ def _scattered(x: Array, indices: Array, updates: Array, combine: Any) -> Array:
     return y
 
 
+def _scattered_means(x: Array, indices: Array, updates: Array, axis: int) -> Array:
+    def sums(old: Array, new: Array) -> Array:
+        return ScatterElements(old, indices, new, axis=axis, reduction="add")
+
+    wide = {"i": np.int64, "u": np.uint64}.get(x.dtype.kind, np.float64)
+    x, updates = x.astype(wide), updates.astype(wide)
+    counts = sums(np.ones_like(x), np.ones_like(updates))
+    if not is_integer(x):
+        return sums(x, updates) / counts
+    shares = GatherElements(counts, indices, axis)  # integers are divided first, since their sum may overflow
+    return sums(x // counts, updates // shares) + sums(x % counts, updates % shares) // counts
+
+
 @computed
 def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
     if reduction == "mean":
-        raise Refused("unknown-call", "a mean of updates is not compiled")
+        return _scattered_means(x, indices, updates, axis)
     y, covered = x.copy(), tuple(slice(None if at == axis % x.ndim else size) for at, size in enumerate(indices.shape))
     if indices.size:
         parts = (_around(part, axis) for part in (x[covered], indices, updates))

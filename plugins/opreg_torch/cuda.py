@@ -41,7 +41,7 @@ class Launcher:
                 self._plans.clear()
             plan = self._plans[key] = self._plan(self._schema.bind(args, keywords))
         tensors = args if self._schema.is_flat else _tensors(self._schema.bind(args, keywords))
-        previous = _C._cuda_exchangeDevice(plan.device.index)  # as torch.cuda.device does, at a tenth of the cost
+        previous = _C._cuda_exchangeDevice(plan.device.index)  # as torch.cuda.device does
         try:
             return _launch(plan, tensors)[: self._count]
         finally:

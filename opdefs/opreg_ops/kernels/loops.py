@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opreg_akg import kernel, output_tensor
-from opreg_ops.references.indexing import COMBINE, GatherElements
+from opreg_ops.references.indexing import COMBINE, GatherElements, covered_by
 from opreg_ops.references.precision import Array, computed, is_integer
 
 
@@ -46,7 +46,7 @@ def _scattered_means(x: Array, indices: Array, updates: Array, axis: int) -> Arr
 def ScatterElements(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
     if reduction == "mean":
         return _scattered_means(x, indices, updates, axis)
-    y, covered = x.copy(), tuple(slice(None if at == axis % x.ndim else size) for at, size in enumerate(indices.shape))
+    y, covered = x.copy(), covered_by(indices, axis)
     if indices.size:
         parts = (_around(part, axis) for part in (x[covered], indices, updates))
         y[covered] = _scattered(*parts, COMBINE.get(reduction)).reshape(x[covered].shape)

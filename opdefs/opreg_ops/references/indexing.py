@@ -14,9 +14,13 @@ def Gather(x: Array, indices: Array, axis: int) -> Array:
     return np.take(x, indices, axis)
 
 
+def covered_by(indices: Array, axis: int) -> tuple[slice, ...]:
+    """The part of the data that indices along the axis can reach. On other axes they may be shorter than it."""
+    return tuple(slice(None if at == axis % indices.ndim else size) for at, size in enumerate(indices.shape))
+
+
 def GatherElements(x: Array, indices: Array, axis: int) -> Array:
-    covered = [slice(None if at == axis % x.ndim else size) for at, size in enumerate(indices.shape)]
-    return np.take_along_axis(x[*covered], indices, axis)
+    return np.take_along_axis(x[covered_by(indices, axis)], indices, axis)
 
 
 def _components(indices: Array) -> list[Array]:

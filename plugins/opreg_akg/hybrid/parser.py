@@ -132,7 +132,8 @@ class _Parser(Evaluator):
                     self._if(self.scalar(test), then, otherwise)
                 case ast.Assert(test, message):
                     own = message.value if isinstance(message, ast.Constant) else None
-                    failure = Fail(f"{self.place}: {own or f'the assertion `{ast.unparse(test)}` failed'!s}")
+                    reason = own or f"the assertion `{ast.unparse(test)}` failed"
+                    failure = Fail(f"{self.place}: {reason!s}")
                     if isinstance(holds := self.scalar(test), Traced) or not holds:
                         self.builder.statements.append(If(self.builder.expr(holds, "bool"), [], [failure]))
                 case ast.With(items, body) if all(self._is_hint(item.context_expr) for item in items):
